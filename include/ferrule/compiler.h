@@ -1,0 +1,44 @@
+// From a module to an artifact. Part of libferrule.
+#ifndef FERRULE_COMPILER_H
+#define FERRULE_COMPILER_H
+
+#include "ferrule/status.h"
+
+#include <mlir-c/IR.h>
+
+FR_BEGIN_DECLS
+
+// Registers Ferrule's dialects, passes and pipelines. Call it before fr_context_create; further
+// calls, from any thread, do nothing.
+FR_API fr_status fr_initialize(void);
+
+typedef enum fr_emit_kind {
+  FR_EMIT_ARTIFACT = 0, // the bytes of a .fer file, without weights
+  FR_EMIT_GRAPH,        // simplified graph IR
+  FR_EMIT_KERNEL,       // fused, target-neutral kernels
+  FR_EMIT_GPU,          // kernels scheduled for a GPU
+  FR_EMIT_LLVM,         // LLVM IR
+  FR_EMIT_ASM,          // the target's assembly
+  FR_EMIT_WIDTHS,       // for each kernel, its index width and the reason
+} fr_emit_kind;
+
+// All zero is the default. Set `struct_size` to sizeof(fr_compile_options), so that later
+// releases can add fields.
+typedef struct fr_compile_options {
+  size_t struct_size;
+  // NULL or "cpu": this machine. Otherwise an LLVM CPU name, such as "haswell" or "neoverse-n1".
+  const char *target;
+  fr_emit_kind emit;
+  bool no_fusion;          // a kernel for each op
+  const char *index_width; // "auto" (or NULL), "64" or "32"
+  int narrow_bits;         // what "32" stands for: 8, 16 or 32; 0 means 32
+} fr_compile_options;
+
+// Each public function of `module` becomes an entry point. `module` stays unchanged; no other
+// thread may use its context meanwhile. `options` may be NULL. The caller frees *bytes with
+// free(); text ends with a NUL that *size does not count.
+FR_API fr_status fr_compile(MlirModule module, const fr_compile_options *options, void **bytes,
+                            size_t *size);
+
+FR_END_DECLS
+#endif
