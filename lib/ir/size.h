@@ -2,7 +2,7 @@
 //
 // A polynomial's factors, called atoms, are symbols, floor divisions, minima and maxima.
 // x mod y is x - y * floordiv(x, y). Symbols lie in [0, FR_MAX_SIZE]; an expression may be
-// negative. Division by zero gives 0.
+// negative. Division by zero does not trap, and gives 0 unless it cancels: n * m / m is n.
 #ifndef FERRULE_IR_SIZE_H
 #define FERRULE_IR_SIZE_H
 
