@@ -88,12 +88,27 @@ FR_API void fr_erase(fr_builder *b, MlirOperation op);
 // arith and scf. Types may be scalars or vectors; a vector constant is a splat.
 
 typedef enum fr_int_predicate {
-  FR_EQ, FR_NE, FR_SLT, FR_SLE, FR_SGT, FR_SGE, FR_ULT, FR_ULE, FR_UGT, FR_UGE,
+  FR_EQ,
+  FR_NE,
+  FR_SLT,
+  FR_SLE,
+  FR_SGT,
+  FR_SGE,
+  FR_ULT,
+  FR_ULE,
+  FR_UGT,
+  FR_UGE,
 } fr_int_predicate;
 
 // FR_FNE and FR_UNORDERED hold for NaN; the others do not.
 typedef enum fr_float_predicate {
-  FR_FEQ = 1, FR_FGT = 2, FR_FGE = 3, FR_FLT = 4, FR_FLE = 5, FR_ORDERED = 7, FR_FNE = 13,
+  FR_FEQ = 1,
+  FR_FGT = 2,
+  FR_FGE = 3,
+  FR_FLT = 4,
+  FR_FLE = 5,
+  FR_ORDERED = 7,
+  FR_FNE = 13,
   FR_UNORDERED = 14,
 } fr_float_predicate;
 

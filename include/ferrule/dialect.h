@@ -11,17 +11,17 @@
 FR_BEGIN_DECLS
 
 typedef enum fr_trait {
-  FR_PURE = 1 << 0,        // no effects and cannot fail: may be merged, moved and removed
-  FR_MAY_FAIL = 1 << 1,    // no effects, but may fail: merged and removed, never speculated
-  FR_READS = 1 << 2,       // reads memory
-  FR_WRITES = 1 << 3,      // writes memory
-  FR_ALLOCATES = 1 << 4,   // its results are new memory: removed if unused, never merged
-  FR_RECURSIVE = 1 << 5,   // has the effects of the ops in its regions
-  FR_TERMINATOR = 1 << 6,  // ends a block
-  FR_COMMUTATIVE = 1 << 7, // its operands may be reordered
-  FR_CONSTANT = 1 << 8,    // pure; no operands; folds to its `value` attribute
-  FR_ISOLATED = 1 << 9,    // its regions use no value from outside
-  FR_SYMBOL = 1 << 10,     // named by its `sym_name` attribute
+  FR_PURE = 1 << 0,           // no effects and cannot fail: may be merged, moved and removed
+  FR_MAY_FAIL = 1 << 1,       // no effects, but may fail: merged and removed, never speculated
+  FR_READS = 1 << 2,          // reads memory
+  FR_WRITES = 1 << 3,         // writes memory
+  FR_ALLOCATES = 1 << 4,      // its results are new memory: removed if unused, never merged
+  FR_RECURSIVE = 1 << 5,      // has the effects of the ops in its regions
+  FR_TERMINATOR = 1 << 6,     // ends a block
+  FR_COMMUTATIVE = 1 << 7,    // its operands may be reordered
+  FR_CONSTANT = 1 << 8,       // pure; no operands; folds to its `value` attribute
+  FR_ISOLATED = 1 << 9,       // its regions use no value from outside
+  FR_SYMBOL = 1 << 10,        // named by its `sym_name` attribute
   FR_NO_TERMINATOR = 1 << 11, // each region is one block, which needs no terminator
 } fr_trait; // An op with none of the first six has unknown effects, and stays where it is.
 
@@ -96,9 +96,9 @@ typedef struct fr_op_table {
 typedef struct fr_dialect_def {
   const char *name;
   const char *summary;
-  const char *depends;                // dialects to load with it, separated by commas
-  const fr_op_table *const *ops;      // ends with NULL
-  const fr_param_def *const *types;   // ends with NULL; may be NULL
+  const char *depends;                   // dialects to load with it, separated by commas
+  const fr_op_table *const *ops;         // ends with NULL
+  const fr_param_def *const *types;      // ends with NULL; may be NULL
   const fr_param_def *const *attributes; // likewise
   // Makes the constant that a fold returned. A null op means that it cannot.
   MlirOperation (*materialize_constant)(fr_builder *b, MlirAttribute value, MlirType type);

@@ -25,8 +25,8 @@ FR_API const char *fr_option_string(const fr_options *options, const char *name)
 typedef struct fr_pass_def {
   const char *flag;
   const char *summary;
-  const char *anchor;  // the op that it runs on; NULL means builtin.module
-  const char *depends; // the dialects whose ops it makes, separated by commas
+  const char *anchor;           // the op that it runs on; NULL means builtin.module
+  const char *depends;          // the dialects whose ops it makes, separated by commas
   const fr_option_def *options; // ends with a row without a name; may be NULL
   // Emits an error and returns false to fail. Without `run`, `rules` are applied greedily.
   bool (*run)(MlirOperation op, const fr_options *options);

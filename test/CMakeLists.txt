@@ -1,0 +1,24 @@
+# Tests may use assert.
+add_compile_options(-UNDEBUG)
+
+# Each file in `folder` is a program and a test.
+function(ferrule_add_unit_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    string(REPLACE / - target ${folder}-${name})
+    add_executable(${target} ${source})
+    target_link_libraries(${target} PRIVATE ${ARGN} Threads::Threads m ${CMAKE_DL_LIBS})
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+    add_test(NAME ${target} COMMAND ${target})
+  endforeach()
+endfunction()
+
+ferrule_add_unit_tests(unit ferrule)
+# These call functions that libferrule does not export.
+ferrule_add_unit_tests(unit/private ferrule-objects)
+
+find_package(Python COMPONENTS Interpreter QUIET)
+find_program(FERRULE_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+add_test(NAME lit COMMAND ${FERRULE_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,30 @@
+"""Run with `lit -sv build/test`, or name a test below it: `lit -v build/test/ir/syntax.mlir`."""
+
+import os
+import shlex
+
+import lit.formats
+
+config.name = "Ferrule"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = os.path.join(config.build_dir, "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [
+        os.path.join(config.build_dir, "bin"),
+        os.path.join(config.test_exec_root, "bin"),
+        config.llvm_tools_dir,
+        config.environment["PATH"],
+    ]
+)
+config.environment["PYTHONPATH"] = os.path.join(config.build_dir, "python")
+config.environment["FERRULE_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
+
+config.substitutions += [
+    ("%python", shlex.quote(config.python)),
+    ("%cc", shlex.quote(config.c_compiler)),
+    ("%build", shlex.quote(config.build_dir)),
+]
