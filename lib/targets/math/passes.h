@@ -1,0 +1,11 @@
+// Passes that keep generated code free of calls to libm and to the compiler's run-time library.
+#ifndef FERRULE_TARGETS_MATH_PASSES_H
+#define FERRULE_TARGETS_MATH_PASSES_H
+
+#include "ferrule/pass.h"
+
+// What they emit relies on each op rounding as written: add no fast-math flags afterwards.
+extern const fr_pass_def fr_expand_math;
+extern const fr_pass_def fr_expand_half_floats;
+
+#endif
