@@ -1,5 +1,13 @@
 # Tests may use assert.
 add_compile_options(-UNDEBUG)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+# The toy dialect sees the public headers only.
+add_library(toy STATIC toy/dialect.c toy/lower.c toy/passes.c)
+set_target_properties(toy PROPERTIES INCLUDE_DIRECTORIES "" ARCHIVE_OUTPUT_DIRECTORY lib)
+target_link_libraries(toy PUBLIC ferrule)
+add_executable(toy-opt toy/toy-opt.c)
+target_link_libraries(toy-opt PRIVATE toy)
 
 # Each file in `folder` is a program and a test.
 function(ferrule_add_unit_tests folder)
@@ -9,12 +17,11 @@ function(ferrule_add_unit_tests folder)
     string(REPLACE / - target ${folder}-${name})
     add_executable(${target} ${source})
     target_link_libraries(${target} PRIVATE ${ARGN} Threads::Threads m ${CMAKE_DL_LIBS})
-    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
     add_test(NAME ${target} COMMAND ${target})
   endforeach()
 endfunction()
 
-ferrule_add_unit_tests(unit ferrule)
+ferrule_add_unit_tests(unit toy)
 # These call functions that libferrule does not export.
 ferrule_add_unit_tests(unit/private ferrule-objects)
 

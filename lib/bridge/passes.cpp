@@ -128,7 +128,7 @@ LogicalResult buildPipeline(const fr_pipeline_def &def, OpPassManager &manager, 
   llvm::raw_string_ostream errors(pipeline.errors);
   if (failed(options.parser.parseFromString(text, errors)))
     return report(Twine("bad options for ") + def.flag + ": " + pipeline.errors);
-  // A pipeline names its passes without repeating their anchors.
+  // So that fr_pipeline_add_with can place a pass under its anchor.
   OpPassManager::Nesting nesting = manager.getNesting();
   manager.setNesting(OpPassManager::Nesting::Implicit);
   def.build(&pipeline, &options.values);
@@ -283,7 +283,7 @@ fr_status fr_run_passes(MlirOperation module, const char *passes, bool verify_ea
   if (failed_pass)
     *failed_pass = nullptr;
   Operation *root = unwrap(module);
-  PassManager manager(root->getName(), OpPassManager::Nesting::Implicit);
+  PassManager manager(root->getName());
   manager.enableVerifier(verify_each);
   fr_pipeline pipeline{manager, {}};
   fr_pipeline_add(&pipeline, passes);
