@@ -62,7 +62,8 @@ target_include_directories(ferrule PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ferrule SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS})
 target_link_libraries(ferrule PUBLIC ferrule-rt PRIVATE ferrule-objects)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-target_link_options(ferrule PRIVATE
+# MLIR's registry of passes points into the library, so it is never unloaded.
+target_link_options(ferrule PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${exports},--no-undefined,-Bsymbolic-functions,--gc-sections)
 set_target_properties(ferrule PROPERTIES LINK_DEPENDS ${exports})
 

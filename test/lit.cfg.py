@@ -26,5 +26,6 @@ config.environment["FERRULE_CACHE_DIR"] = os.path.join(config.test_exec_root, "c
 config.substitutions += [
     ("%python", shlex.quote(config.python)),
     ("%cc", shlex.quote(config.c_compiler)),
+    ("%mlir_include", shlex.quote(config.mlir_include_dir)),
     ("%build", shlex.quote(config.build_dir)),
 ]
