@@ -1,0 +1,36 @@
+// The list of graph passes, and the pipeline that every compilation starts with.
+#include "lib/passes/graph/passes.h"
+
+#include "dialects/graph/inference.h"
+
+bool fr_is_graph_function(MlirOperation op) {
+  if (!fr_op_is(op, "func.func"))
+    return false;
+  MlirType type = mlirTypeAttrGetValue(fr_get_attr(op, "function_type"));
+  for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(type); i++)
+    if (mlirTypeIsATensor(mlirFunctionTypeGetInput(type, i)))
+      return true;
+  for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(type); i++)
+    if (mlirTypeIsATensor(mlirFunctionTypeGetResult(type, i)))
+      return true;
+  if (fr_body(op, 0).ptr)
+    FR_FOR_EACH_OP(inner, fr_body(op, 0))
+  if (fr_graph_op_of(inner))
+    return true;
+  return false;
+}
+
+static void build_simplify(fr_pipeline *pipeline, const fr_options *options) {
+  (void)options;
+  fr_pipeline_add(pipeline, "graph-inline,graph-bind-sizes,graph-fold");
+}
+
+static const fr_pipeline_def simplify = {
+    .flag = "graph-simplify",
+    .summary = "Inline calls, bind every size, and bring graphs to their canonical form.",
+    .build = build_simplify,
+};
+
+const fr_pass_def *const fr_graph_passes[] = {&fr_graph_inline, &fr_graph_bind_sizes,
+                                              &fr_graph_fold, NULL};
+const fr_pipeline_def *const fr_graph_pipelines[] = {&simplify, NULL};

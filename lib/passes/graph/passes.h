@@ -1,0 +1,17 @@
+// The passes on the graph dialect. They run on a module, and leave alone the functions that have
+// no tensors.
+#ifndef FERRULE_PASSES_GRAPH_H
+#define FERRULE_PASSES_GRAPH_H
+
+#include "ferrule/pass.h"
+
+extern const fr_pass_def fr_graph_inline, fr_graph_bind_sizes, fr_graph_fold;
+
+// Both end with NULL.
+extern const fr_pass_def *const fr_graph_passes[];
+extern const fr_pipeline_def *const fr_graph_pipelines[];
+
+// Whether `op` is a func.func with a tensor in its signature or a graph op in its body.
+bool fr_is_graph_function(MlirOperation op);
+
+#endif
