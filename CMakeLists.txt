@@ -67,7 +67,7 @@ target_link_options(ferrule PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${exports},--no-undefined,-Bsymbolic-functions,--gc-sections)
 set_target_properties(ferrule PROPERTIES LINK_DEPENDS ${exports})
 
-install(TARGETS ferrule)
+install(TARGETS ferrule ferrule-rt)
 install(DIRECTORY include/ferrule TYPE INCLUDE)
 
 # Tools. ferrule-run belongs to the runtime, and links no LLVM.
@@ -81,6 +81,10 @@ foreach(source ${tools})
   target_link_libraries(${tool} PRIVATE ferrule)
   install(TARGETS ${tool})
 endforeach()
+
+if(TARGET ferrule-run)
+  install(TARGETS ferrule-run)
+endif()
 
 file(GLOB python_build CONFIGURE_DEPENDS python/CMakeLists.txt)
 if(python_build)

@@ -168,6 +168,7 @@ FR_API MlirOperation fr_definer(MlirValue value);
 FR_API MlirOperation fr_producer(MlirOperation op, size_t operand);
 // Null if absent.
 FR_API MlirAttribute fr_get_attr(MlirOperation op, const char *name);
+// A null `value` removes it.
 FR_API void fr_set_attr(MlirOperation op, const char *name, MlirAttribute value);
 // The first block of region `index`; null if it has none.
 FR_API MlirBlock fr_body(MlirOperation op, size_t index);

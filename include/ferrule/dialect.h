@@ -50,7 +50,7 @@ typedef struct fr_op_def {
   const char *name; // without the dialect's prefix
   const char *summary;
   // Names, separated by commas. The last may end in "..." (any number) or "?" (optional).
-  // Counts are checked before `verify` runs.
+  // Counts are checked before `verify` runs, and so is that each region has a block.
   const char *operands;
   const char *results;
   const char *regions;
@@ -59,7 +59,8 @@ typedef struct fr_op_def {
   const char *attributes;
   unsigned traits; // a union of fr_trait
 
-  // Without these, the syntax is `%a, %b name = value, name = value : types -> types`.
+  // Without these, the syntax is `%a, %b name = value, name = value : types -> types`,
+  // then each region after its name. Both start after the op's name, before any space.
   bool (*parse)(fr_parser *parser);
   void (*print)(fr_printer *printer, MlirOperation op);
 
@@ -106,6 +107,7 @@ typedef struct fr_dialect_def {
 } fr_dialect_def;
 
 // Makes the dialect known to every context made afterwards. Reports a mistake in its tables.
+// The dialects that it depends on must be registered first.
 FR_API fr_status fr_register_dialect(const fr_dialect_def *dialect);
 
 // A context that knows upstream's dialects and all registered ones. It starts no threads.
@@ -120,7 +122,8 @@ FR_API const fr_op_def *fr_op_def_of(MlirOperation op);
 FR_API MlirOperation fr_lookup_symbol(struct fr_symbols *symbols, MlirOperation op,
                                       MlirAttribute reference);
 
-// The parameters must be valid. These load the dialect if need be.
+// The parameters must be valid. These load the dialect if need be, and give null if the context
+// does not know it.
 FR_API MlirType fr_type_get(MlirContext context, const fr_param_def *def,
                             const MlirAttribute *parameters, size_t count);
 FR_API MlirAttribute fr_attr_get(MlirContext context, const fr_param_def *def,

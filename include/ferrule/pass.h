@@ -36,7 +36,8 @@ typedef struct fr_pass_def {
 typedef struct fr_pipeline fr_pipeline;
 // Appends passes in the syntax of --pass-pipeline, without the outer `builtin.module(...)`.
 FR_API void fr_pipeline_add(fr_pipeline *pipeline, const char *passes);
-// Appends one pass or pipeline, giving it the values of those `options` that it declares too.
+// Appends one pass or pipeline, giving it the values of those `options` that it declares too, and
+// nesting it under its anchor. One of upstream's keeps its defaults.
 FR_API void fr_pipeline_add_with(fr_pipeline *pipeline, const char *flag,
                                  const fr_options *options);
 
@@ -48,10 +49,12 @@ typedef struct fr_pipeline_def {
 } fr_pipeline_def;
 
 // Definitions are borrowed for the life of the process. A flag that is taken is an error.
+// No other thread may be running passes meanwhile.
 FR_API fr_status fr_register_pass(const fr_pass_def *pass);
 FR_API fr_status fr_register_pipeline(const fr_pipeline_def *pipeline);
 
-// Applies rules and folds to everything inside `op` until nothing changes.
+// Applies rules and folds to everything inside `op` until nothing changes. If they never settle,
+// emits an error and returns false.
 FR_API bool fr_apply_rules(MlirOperation op, fr_rules rules);
 
 // Runs `passes`, written as for fr_pipeline_add, on a module. An error diagnostic counts as
