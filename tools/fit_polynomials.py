@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-untyped]
+from mpmath import mp  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 mp.dps = 80
 ITERATIONS = 30
@@ -122,13 +122,15 @@ def fit_polynomial(fit: Fit, terms: int, precision: int) -> list[Real]:
 
 
 def fit_erf(form: Format) -> tuple[list[Real], list[Real]]:
-    """Fit P and Q in erf(x) = 1 - (1 - u / 4) ** 4, where u = x P(x) / Q(x) and Q(0) = 1."""
+    """Fit P and Q in erf(x) = 1 - (1 - u / 4) ** 4, where u = x P(x) / Q(x)."""
+    # Starting both well above a power of two makes their rounding errors count for less.
+    start = mp.mpf(1.625)
     top, bottom = form.erf_terms
     points = nodes(0, form.erf_limit, top + bottom)
     values = [4 * (1 - mp.erfc(x) ** 0.25) for x in points]
     # The change in u that makes a given relative error in erf.
     tolerances = [mp.erf(x) / (mp.erfc(x) + 2.0**-form.precision) ** 0.75 for x in points]
-    # Multiplied out, the equation is linear: x P - u (Q - 1) = u.
+    # Multiplied out, the equation is linear: x P - u (Q - start) = u start.
     rows = [
         [x ** (k + 1) for k in range(top)] + [-u * x ** (k + 1) for k in range(bottom)]
         for x, u in zip(points, values, strict=True)
@@ -137,11 +139,11 @@ def fit_erf(form: Format) -> tuple[list[Real], list[Real]]:
     def scales_of(solution: Sequence[Real] | None) -> list[Real]:
         if solution is None:
             return tolerances
-        highest_first = [*reversed(solution[top:]), 1]
+        highest_first = [*reversed(solution[top:]), start]
         return [t * mp.polyval(highest_first, x) for t, x in zip(tolerances, points, strict=True)]
 
-    solution = minimax(rows, values, scales_of, form.precision)
-    return solution[:top], [mp.one, *solution[top:]]
+    solution = minimax(rows, [u * start for u in values], scales_of, form.precision)
+    return solution[:top], [start, *solution[top:]]
 
 
 def split(value: Real, parts: int, precision: int) -> list[Real]:

@@ -53,12 +53,12 @@ const fr_float_format fr_format_f32 = {
         -0x1.0c247cp-6, 0x1.7ec376p-9,
     }},
     .erf_top = {5, {
-        0x1.20dd74p+0, 0x1.825c4ep-2, 0x1.249d4cp-4,
-        -0x1.440122p-7, 0x1.ffaba2p-9,
+        0x1.d567dep+0, 0x1.3b1beap-1, 0x1.daf88p-4,
+        -0x1.0bd2fcp-6, 0x1.a0dd9ep-8,
     }},
     .erf_bottom = {5, {
-        0x1p+0, -0x1.6b959ap-4, 0x1.3edd16p-3,
-        -0x1.ba7ap-7, 0x1.eb1afap-8,
+        0x1.ap+0, -0x1.232fcep-3, 0x1.020e3ep-2,
+        -0x1.625b1ap-6, 0x1.8c9c32p-7,
     }},
     .turn_digits = {8, {
         0x1.45f3p-3, 0x1.b72722p-1, 0x1.529fcp-6,
@@ -138,17 +138,17 @@ const fr_float_format fr_format_f64 = {
         -0x1.3f3ac565afe07p-13, 0x1.bbf4bf35dbcaap-17,
     }},
     .erf_top = {12, {
-        0x1.20dd750429b6dp+0, 0x1.643080f2d549bp-1, 0x1.0611cc401980fp-2,
-        0x1.661c319d9fcfep-7, 0x1.fdc43cc1a29bep-10, 0x1.88924b3254406p-10,
-        0x1.b2f556733cc2fp-11, -0x1.fd96f8d7ffa35p-15, -0x1.566b4962058d8p-21,
-        0x1.09903d4c522b1p-18, -0x1.77f2de201b95cp-22, 0x1.1b1611044f261p-25,
+        0x1.d567de26c3c91p+0, 0x1.3a4278466bd5ep+0, 0x1.cefa573327229p-2,
+        0x1.b5d1727181521p-6, -0x1.369e71bf73dcp-17, 0x1.54f25bab16c1fp-9,
+        0x1.72c94ad8022c1p-10, -0x1.2506cb4763e2ap-14, -0x1.e6e6f6ebf6e3ep-17,
+        0x1.fa6bbd18c0276p-18, -0x1.2766d632de8c6p-21, 0x1.2fd3a263f3253p-25,
     }},
     .erf_bottom = {13, {
-        0x1p+0, 0x1.8c1047373c039p-3, 0x1.992b9704d5862p-3,
-        0x1.d1410b44c1fd7p-10, 0x1.4d973a5581638p-6, -0x1.c71ba332e562dp-10,
-        0x1.4d5f071c9120bp-10, -0x1.3816badc6bc9dp-13, 0x1.a01263f380763p-15,
-        -0x1.6588021bf373ep-18, 0x1.1671bac38b7bfp-20, -0x1.2bbb3778442e6p-24,
-        0x1.ff3d9ee426677p-28,
+        0x1.ap+0, 0x1.99e9b03cbda22p-2, 0x1.480f3d49fa251p-2,
+        0x1.1c66cadf46637p-6, 0x1.e4f482884824fp-6, -0x1.15c401835a2dbp-10,
+        0x1.9b6acb1be86c7p-10, -0x1.bf19f0ee4c333p-14, 0x1.9fe0cee2d5a7cp-15,
+        -0x1.b36d070f1a333p-19, 0x1.be4134d73ff61p-21, -0x1.15e6a67f4d32ap-25,
+        0x1.74a5461449e56p-28,
     }},
     .turn_digits = {22, {
         0x1.45f306dc9c88p-3, 0x1.529fc2757d1f5p-1, 0x1.a6ee06db14accp-3,

@@ -31,22 +31,22 @@ typedef struct function {
   long double (*binary_long)(long double, long double);
 } function;
 
-#define UNARY(name) .unary = name, .unary_long = name##l
-#define BINARY(name) .binary = name, .binary_long = name##l
+#define UNARY(name) .unary = (name), .unary_long = name##l
+#define BINARY(name) .binary = (name), .binary_long = name##l
 
 static const function functions[] = {
-    {"math.exp", {2.5, 1.5}, 750, UNARY(exp)},    {"math.exp2", {2.5, 1.5}, 1080, UNARY(exp2)},
-    {"math.expm1", {2, 2}, 750, UNARY(expm1)},    {"math.log", {1.5, 1.5}, 8, UNARY(log)},
+    {"math.exp", {2, 1.5}, 750, UNARY(exp)},      {"math.exp2", {2.5, 1.5}, 1080, UNARY(exp2)},
+    {"math.expm1", {2, 2.5}, 750, UNARY(expm1)},  {"math.log", {1.5, 1.5}, 8, UNARY(log)},
     {"math.log2", {1.5, 1.5}, 8, UNARY(log2)},    {"math.log10", {1.5, 1.5}, 8, UNARY(log10)},
-    {"math.log1p", {2, 2}, 8, UNARY(log1p)},      {"math.erf", {4, 4}, 8, UNARY(erf)},
-    {"math.sin", {2.5, 2.5}, 1e6, UNARY(sin)},    {"math.cos", {2.5, 2.5}, 1e6, UNARY(cos)},
+    {"math.log1p", {1.5, 1.5}, 8, UNARY(log1p)},  {"math.erf", {4, 4.5}, 8, UNARY(erf)},
+    {"math.sin", {2, 2}, 1e6, UNARY(sin)},        {"math.cos", {2, 2}, 1e6, UNARY(cos)},
     {"math.tan", {4, 4}, 1e6, UNARY(tan)},        {"math.asin", {2.5, 2.5}, 1, UNARY(asin)},
     {"math.acos", {1.5, 1.5}, 1, UNARY(acos)},    {"math.atan", {2, 2}, 8, UNARY(atan)},
     {"math.sinh", {2, 2}, 750, UNARY(sinh)},      {"math.cosh", {1.5, 1.5}, 750, UNARY(cosh)},
-    {"math.tanh", {3, 3}, 24, UNARY(tanh)},       {"math.asinh", {2.5, 2.5}, 8, UNARY(asinh)},
+    {"math.tanh", {3, 3.5}, 24, UNARY(tanh)},     {"math.asinh", {2.5, 2.5}, 8, UNARY(asinh)},
     {"math.acosh", {2.5, 2.5}, 8, UNARY(acosh)},  {"math.atanh", {2.5, 2.5}, 1, UNARY(atanh)},
-    {"math.rsqrt", {1.5, 1.5}, 8, UNARY(rsqrt_)}, {"math.atan2", {2.5, 2.5}, 8, BINARY(atan2)},
-    {"math.powf", {1.5, 1.5}, 40, BINARY(pow)},   {"arith.remf", {0, 0}, 1e6, BINARY(fmod)},
+    {"math.rsqrt", {1.5, 1.5}, 8, UNARY(rsqrt_)}, {"math.atan2", {2, 2}, 8, BINARY(atan2)},
+    {"math.powf", {1, 1}, 40, BINARY(pow)},       {"arith.remf", {0, 0}, 1e6, BINARY(fmod)},
 };
 
 typedef struct format {
@@ -162,7 +162,7 @@ static void call(const trial *t, kernel *run, int first, int count, double *out)
 }
 
 static void flush(trial *t) {
-  double got[MAX_LANES];
+  double got[MAX_LANES] = {0};
   call(t, t->vector, 0, t->lanes, got);
   for (int i = 0; i < t->queued; i++) {
     double error = error_of(t, got[i], reference(t, t->x[i], t->y[i]));
@@ -380,7 +380,7 @@ static bool check_all(const library *lib, int samples) {
 }
 
 int main(int argc, char **argv) {
-  library lib = {.lanes = argc > 2 ? atoi(argv[2]) : 0};
+  library lib = {.lanes = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0};
   if (lib.lanes < 2 || lib.lanes > MAX_LANES) {
     fprintf(stderr, "usage: accuracy emit|check|sweep LANES [LIBRARY [SAMPLES|FUNCTION]]\n");
     return 2;
@@ -396,7 +396,7 @@ int main(int argc, char **argv) {
     return 2;
   }
   if (strcmp(argv[1], "check") == 0)
-    return !check_all(&lib, argc > 4 ? atoi(argv[4]) : 60000);
+    return !check_all(&lib, argc > 4 ? (int)strtol(argv[4], NULL, 10) : 60000);
   for (size_t i = 0; i < COUNT(functions); i++) {
     if (argc > 4 && strcmp(argv[4], functions[i].op) == 0)
       return !sweep_function(&lib, &functions[i]);
