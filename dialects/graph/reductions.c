@@ -30,7 +30,9 @@ static bool drop_axes(fr_inference *inf, bool needs_an_element) {
 static bool infer_total(fr_inference *inf) { return drop_axes(inf, false); }
 
 // On bool these are any and all, which have an answer for no elements.
-static bool infer_extreme(fr_inference *inf) { return drop_axes(inf, inf->in->dtype != FR_BOOL); }
+static bool infer_extreme(fr_inference *inf) {
+  return drop_axes(inf, inf->in->dtype != FR_BOOL && !fr_infer_attr(inf, "or_lowest").ptr);
+}
 
 static bool infer_position(fr_inference *inf) {
   if (!drop_axes(inf, true))
@@ -68,16 +70,18 @@ static bool infer_matmul(fr_inference *inf) {
   return true;
 }
 
-#define REDUCTION(op_name, text)                                                                   \
+#define REDUCTION_WITH(op_name, text, more)                                                        \
   .name = op_name, .summary = text, .operands = "x", .results = "result",                          \
-  .attributes = "axes: ints", .traits = FR_PURE
+  .attributes = "axes: ints" more, .traits = FR_PURE
+#define REDUCTION(name, text) REDUCTION_WITH(name, text, "")
 
 static const fr_op_def ops[] = {
     {REDUCTION("sum", "The sum over some axes."), .fold = fold_reduction,
      FR_GRAPH_RULE(infer_total, .accepts = FR_KIND_NUMBER)},
     {REDUCTION("prod", "The product over some axes."), .fold = fold_reduction,
      FR_GRAPH_RULE(infer_total, .accepts = FR_KIND_NUMBER)},
-    {REDUCTION("max", "The greatest element over some axes; on bool, whether any is true."),
+    {REDUCTION_WITH("max", "The greatest element over some axes; on bool, whether any is true.",
+                    ", or_lowest?: unit"),
      .fold = fold_reduction, FR_GRAPH_RULE(infer_extreme)},
     {REDUCTION("min", "The least element over some axes; on bool, whether all are true."),
      .fold = fold_reduction, FR_GRAPH_RULE(infer_extreme)},

@@ -87,9 +87,9 @@ FR_API fr_status fr_graph_constant(fr_graph *graph, const fr_tensor_type *type, 
                                    size_t bytes, fr_value *out);
 
 // Scalars are weak: they take the device of the tensors that they meet, and their dtype unless
-// it is of a lower kind (bool, integer, float). An integer that does not fit is an error. An
-// elementwise op on weak values alone is computed in 64 bits and stays weak. Anywhere else they
-// are bool, int64 or float32, on the CPU.
+// it is of a lower kind (bool, integer, float). An integer that does not fit is an error (a weak
+// input wraps). An elementwise op on weak values alone is computed in 64 bits and stays weak.
+// Anywhere else they are bool, int64 or float32, on the CPU.
 FR_API fr_status fr_graph_scalar_bool(fr_graph *graph, bool value, fr_value *out);
 FR_API fr_status fr_graph_scalar_int(fr_graph *graph, int64_t value, fr_value *out);
 FR_API fr_status fr_graph_scalar_uint(fr_graph *graph, uint64_t value, fr_value *out);
@@ -133,6 +133,7 @@ typedef enum fr_reduction {
   FR_REDUCE_ARGMIN,
   FR_REDUCE_ANY,
   FR_REDUCE_ALL,
+  FR_REDUCE_MAX_OR_LOWEST, // of no elements, -inf or the least integer rather than an error
 } fr_reduction;
 
 // NULL `axes` means all of them. Unless it is FR_DTYPE_NONE, `x` is first cast to `dtype`, and is

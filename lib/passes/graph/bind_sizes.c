@@ -119,22 +119,13 @@ static bool bind_op(binder *state, MlirOperation op) {
   return true;
 }
 
-// `list` is "arg_attrs" or "res_attrs". Null if absent.
-static MlirAttribute signature_attr(MlirOperation function, const char *list, size_t index,
-                                    const char *name) {
-  MlirAttribute all = fr_get_attr(function, list);
-  return all.ptr ? mlirDictionaryAttrGetElementByName(mlirArrayAttrGetElement(all, (intptr_t)index),
-                                                      fr_str(name))
-                 : all;
-}
-
 // Defines the symbols that are whole sizes of arguments.
 static bool read_arguments(binder *state, MlirOperation function) {
   MlirBlock body = fr_body(function, 0);
   for (size_t i = 0; i < fr_argument_count(body); i++) {
     MlirValue argument = fr_argument(body, i);
     const char *problem = fr_type_problem(fr_type(argument));
-    MlirAttribute name = signature_attr(function, "arg_attrs", i, "graph.name");
+    MlirAttribute name = fr_signature_attr(function, "arg_attrs", i, "graph.name");
     if (name.ptr && !mlirAttributeIsAString(name))
       problem = "graph.name must be a string";
     if (problem)
@@ -203,7 +194,7 @@ static bool bind_results(binder *state, MlirOperation function) {
     types[i] = fr_type(fr_argument(body, i));
   for (size_t i = 0; i < results; i++) {
     types[inputs + i] = fr_type(fr_operand(state->op, i));
-    MlirAttribute alias = signature_attr(function, "res_attrs", i, "graph.alias");
+    MlirAttribute alias = fr_signature_attr(function, "res_attrs", i, "graph.alias");
     if (alias.ptr && !bind_alias(state, i, alias, aliased))
       return false;
   }

@@ -5,13 +5,6 @@
 //      Upstream's passes do the work, and run only if there is some.
 #include "lib/passes/graph/passes.h"
 
-#include <string.h>
-
-static bool is_private(MlirOperation function) {
-  MlirAttribute visibility = fr_get_attr(function, "sym_visibility");
-  return visibility.ptr && strcmp(fr_string_of_attr(visibility), "public") != 0;
-}
-
 // The first call in any graph function; null if there is none.
 static MlirOperation first_call(MlirOperation module) {
   FR_FOR_EACH_OP(function, fr_body(module, 0)) {
@@ -26,7 +19,7 @@ static MlirOperation first_call(MlirOperation module) {
 
 static bool has_private_graph(MlirOperation module) {
   FR_FOR_EACH_OP(function, fr_body(module, 0))
-  if (fr_is_graph_function(function) && is_private(function))
+  if (fr_is_graph_function(function) && !fr_is_public_function(function))
     return true;
   return false;
 }
