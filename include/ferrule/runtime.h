@@ -48,6 +48,22 @@ FR_API fr_status fr_tensor_create(fr_device_ref device, fr_dtype dtype, int32_t 
 // The two have equal dtypes and sizes and any strides, and may overlap.
 FR_API fr_status fr_tensor_copy(const fr_tensor *destination, const fr_tensor *source);
 
+// Weight files
+
+// A memory-mapped safetensors file, which must not be modified while anything read from it lives.
+typedef struct fr_safetensors fr_safetensors;
+
+// The caller closes *out, which is NULL on failure.
+FR_API fr_status fr_safetensors_open(const char *path, fr_safetensors **out);
+// Tensors that were read stay valid. Accepts NULL.
+FR_API void fr_safetensors_close(fr_safetensors *file);
+FR_API size_t fr_safetensors_count(const fr_safetensors *file);
+// Lives until the file is closed. NULL for an index out of range.
+FR_API const char *fr_safetensors_name(const fr_safetensors *file, size_t index);
+// Dense, aligned and read-only: a view of the file or, where that would be misaligned, a copy.
+// The caller releases out->buffer.
+FR_API fr_status fr_safetensors_read(const fr_safetensors *file, size_t index, fr_tensor *out);
+
 // Signatures
 
 typedef enum fr_dimension_kind {

@@ -11,6 +11,22 @@ struct fr_error {
 
 static struct fr_error out_of_memory = {FR_CODE_MEMORY, "out of memory"};
 
+fr_status fr_status_out_of_memory(void) { return &out_of_memory; }
+
+fr_status fr_status_prefix(fr_status status, const char *format, ...) {
+  if (!status)
+    return FR_OK;
+  fr_text text = {0};
+  va_list values;
+  va_start(values, format);
+  fr_text_vformat(&text, format, values);
+  va_end(values);
+  fr_text_format(&text, ": %s", status->message);
+  fr_code code = status->code;
+  fr_status_destroy(status);
+  return fr_text_into_status(&text, code);
+}
+
 fr_status fr_text_into_status(fr_text *text, fr_code code) {
   fr_text_append(text, "", 0);
   fr_status status = text->failed ? NULL : malloc(sizeof *status);

@@ -1,4 +1,4 @@
-// A growing string. Running out of memory is remembered, so that only the last step checks.
+// Growing strings, and the statuses made from them.
 #ifndef FERRULE_RUNTIME_TEXT_H
 #define FERRULE_RUNTIME_TEXT_H
 
@@ -8,7 +8,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// All zero is empty. After any append that did not fail, `data` ends with a NUL.
+// All zero is empty. Running out of memory is remembered in `failed`, so that only the last step
+// checks. After any append that did not fail, `data` ends with a NUL.
 typedef struct fr_text {
   char *data;
   size_t size, capacity;
@@ -23,5 +24,9 @@ void fr_text_pad(fr_text *text, size_t alignment, char filler);
 void fr_text_release(fr_text *text);
 // Moves the text into a new status.
 fr_status fr_text_into_status(fr_text *text, fr_code code) __attribute__((returns_nonnull));
+// A status that needs no memory.
+fr_status fr_status_out_of_memory(void) __attribute__((returns_nonnull));
+// Takes `status` and returns it with a subject and a colon in front. FR_OK passes through.
+fr_status fr_status_prefix(fr_status status, const char *format, ...) FR_PRINTF(2, 3);
 
 #endif

@@ -1,0 +1,28 @@
+// Borrowed bytes.
+#ifndef FERRULE_RUNTIME_BYTES_H
+#define FERRULE_RUNTIME_BYTES_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+               "file formats and the call interface assume a 64-bit little-endian host");
+
+typedef struct fr_bytes {
+  const char *data;
+  size_t size;
+} fr_bytes;
+
+// An unsigned number of up to 8 bytes, at any alignment.
+static inline uint64_t fr_load_unsigned(const char *data, size_t size) {
+  uint64_t value = 0;
+  memcpy(&value, data, size);
+  return value;
+}
+
+static inline size_t fr_round_up(size_t value, size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+#endif

@@ -1,0 +1,35 @@
+// What the runtime asks of each kind of device.
+#ifndef FERRULE_RUNTIME_DRIVER_H
+#define FERRULE_RUNTIME_DRIVER_H
+
+#include "ferrule/runtime.h"
+
+typedef enum fr_lifetime {
+  FR_LIFETIME_SHORT, // a result, made and dropped on every call
+  FR_LIFETIME_LONG,  // temporaries and state, which many calls use
+} fr_lifetime;
+
+typedef struct fr_driver {
+  // Aligned to FR_ABI_ALIGNMENT.
+  fr_status (*allocate)(fr_device_ref device, size_t bytes, fr_lifetime lifetime, fr_buffer **out);
+  // Between valid tensors of one type that do not overlap, each on this device or the host.
+  fr_status (*copy)(const fr_tensor *destination, const fr_tensor *source);
+} fr_driver;
+
+extern const fr_driver fr_cpu_driver;
+
+fr_status fr_driver_find(fr_device_ref device, const fr_driver **out);
+
+static inline bool fr_same_device(fr_device_ref a, fr_device_ref b) {
+  return a.kind == b.kind && a.index == b.index;
+}
+
+typedef struct fr_device_name {
+  char text[32];
+} fr_device_name;
+
+// "cpu" or "gpu:0".
+fr_device_name fr_name_device(fr_device_ref device);
+bool fr_parse_device(const char *name, fr_device_ref *out);
+
+#endif

@@ -1,0 +1,138 @@
+#include "lib/runtime/execution.h"
+
+#include "lib/runtime/cpu/pool.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+// Some tens of microseconds: well above the cost of giving up and retaking an interpreter's lock.
+enum { LONG_WORK_CYCLES = 100000 };
+
+static _Atomic uint64_t launch_count;
+
+uint64_t fr_launch_count(void) { return launch_count; }
+
+void fr_execution_abandon(fr_execution *execution, fr_status status) {
+  execution->status = status;
+  siglongjmp(execution->exit, 1);
+}
+
+void fr_execution_expect(fr_execution *execution, int64_t cycles) {
+  if (execution->cycles_until_long < 0)
+    return;
+  execution->cycles_until_long -= cycles;
+  if (execution->cycles_until_long < 0 && execution->options->before_long_work)
+    execution->options->before_long_work(execution->options->context);
+}
+
+static void abandon_on_error(fr_execution *execution, int64_t site, fr_status status) {
+  if (status)
+    fr_execution_abandon(execution, fr_site_locate(execution->artifact, site, status));
+}
+
+static size_t checked_bytes(fr_execution *execution, int64_t site, int64_t bytes) {
+  if (bytes < 0)
+    abandon_on_error(execution, site,
+                     fr_status_create(FR_CODE_MEMORY, "out of memory: a size overflows 63 bits"));
+  return (size_t)bytes;
+}
+
+static void *allocate(fr_abi_call *call, int64_t bytes, int64_t site) {
+  fr_execution *execution = (fr_execution *)call;
+  size_t size = checked_bytes(execution, site, bytes);
+  void *memory = NULL;
+  abandon_on_error(execution, site, fr_workspace_allocate(execution->workspace, size, &memory));
+  return memory;
+}
+
+static void fail(fr_abi_call *call, int64_t site, int64_t v0, int64_t v1, int64_t v2, int64_t v3) {
+  fr_execution *execution = (fr_execution *)call;
+  fr_failure failure = {site, {v0, v1, v2, v3}};
+  fr_execution_abandon(execution, fr_site_report(execution->artifact, &failure));
+}
+
+static void kernel_fail(fr_abi_call *call, int64_t site, int64_t v0, int64_t v1, int64_t v2,
+                        int64_t v3) {
+  fr_code_context *context = (fr_code_context *)call;
+  if (!context->failed)
+    context->failure = (fr_failure){site, {v0, v1, v2, v3}};
+  context->failed = true;
+}
+
+typedef struct pooled_launch {
+  fr_code_context *host;
+  fr_abi_kernel kernel;
+  const void *parameters;
+  pthread_mutex_t failure_lock;
+  int64_t failed_range; // the first task of the range whose failure the host context holds
+} pooled_launch;
+
+static void run_range(void *pointer, int64_t begin, int64_t end, void *scratch) {
+  pooled_launch *pooled = pointer;
+  fr_code_context context = {.abi = pooled->host->abi};
+  pooled->kernel(&context.abi, pooled->parameters, begin, end, scratch);
+  if (!context.failed)
+    return;
+  pthread_mutex_lock(&pooled->failure_lock);
+  if (begin < pooled->failed_range) {
+    pooled->failed_range = begin;
+    pooled->host->failed = true;
+    pooled->host->failure = context.failure;
+  }
+  pthread_mutex_unlock(&pooled->failure_lock);
+}
+
+static void launch(fr_abi_call *call, fr_abi_kernel kernel, const void *parameters, int64_t tasks,
+                   int64_t task_cost, int64_t scratch_bytes, int64_t site) {
+  fr_execution *execution = (fr_execution *)call;
+  if (tasks <= 0)
+    return;
+  int64_t cycles;
+  if (task_cost < 0 || __builtin_mul_overflow(tasks, task_cost ? task_cost : 1, &cycles))
+    cycles = INT64_MAX;
+  fr_execution_expect(execution, cycles);
+  size_t bytes = checked_bytes(execution, site, scratch_bytes);
+  void *scratch = NULL;
+  if (bytes)
+    abandon_on_error(execution, site, fr_workspace_scratch(execution->workspace, bytes, &scratch));
+
+  execution->launches++;
+  if (cycles < FR_POOL_THRESHOLD) {
+    kernel(call, parameters, 0, tasks, scratch);
+  } else {
+    pooled_launch pooled = {&execution->context, kernel, parameters, PTHREAD_MUTEX_INITIALIZER,
+                            INT64_MAX};
+    fr_job job = {run_range, &pooled, tasks, cycles, bytes};
+    abandon_on_error(execution, site, fr_pool_run(&job, scratch));
+  }
+  if (execution->context.failed)
+    fr_execution_abandon(execution,
+                         fr_site_report(execution->artifact, &execution->context.failure));
+}
+
+fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifact,
+                             const fr_call_options *options) {
+  execution->context.abi = (fr_abi_call){
+      .allocate = allocate, .launch = launch, .fail = fail, .kernel_fail = kernel_fail};
+  execution->artifact = artifact;
+  execution->options = options;
+  execution->cycles_until_long = LONG_WORK_CYCLES;
+  execution->launches = 0;
+  return fr_workspace_enter(&execution->workspace);
+}
+
+void fr_execution_end(fr_execution *execution) {
+  if (execution->launches)
+    atomic_fetch_add_explicit(&launch_count, execution->launches, memory_order_relaxed);
+  fr_workspace_leave(execution->workspace);
+  if (execution->cycles_until_long < 0 && execution->options->after_long_work)
+    execution->options->after_long_work(execution->options->context);
+}
+
+fr_status fr_execution_run(fr_execution *execution, fr_abi_entry function) {
+  execution->context.failed = false;
+  execution->status = FR_OK;
+  if (sigsetjmp(execution->exit, 0) == 0)
+    function(&execution->context.abi);
+  return execution->status;
+}

@@ -1,0 +1,42 @@
+// One run of generated code, and the services of abi.h that it calls on.
+#ifndef FERRULE_RUNTIME_EXECUTION_H
+#define FERRULE_RUNTIME_EXECUTION_H
+
+#include "lib/runtime/site.h"
+#include "lib/runtime/workspace.h"
+
+#include <setjmp.h>
+
+// What generated code receives. Each range of tasks on the pool has its own, so that failing
+// needs no lock and the first failure in task order is known.
+typedef struct fr_code_context {
+  fr_abi_call abi;
+  bool failed;
+  fr_failure failure;
+} fr_code_context;
+
+typedef struct fr_execution {
+  fr_code_context context;
+  const fr_artifact *artifact;
+  const fr_call_options *options;
+  fr_workspace *workspace;
+  int64_t cycles_until_long; // negative once the caller has been told
+  uint64_t launches;
+  fr_status status;
+  sigjmp_buf exit;
+} fr_execution;
+
+// `options` is not NULL. If this succeeds, fr_execution_end must follow.
+fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifact,
+                             const fr_call_options *options);
+void fr_execution_end(fr_execution *execution);
+
+// The caller has set the data pointers of context.abi, and `output` if there are results.
+fr_status fr_execution_run(fr_execution *execution, fr_abi_entry function);
+// Leaves the running generated code; fr_execution_run returns `status`.
+_Noreturn void fr_execution_abandon(fr_execution *execution, fr_status status);
+
+// Announces work that is about to be done. INT64_MAX is always long.
+void fr_execution_expect(fr_execution *execution, int64_t cycles);
+
+#endif

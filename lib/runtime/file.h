@@ -1,0 +1,17 @@
+// Whole files in and out.
+#ifndef FERRULE_RUNTIME_FILE_H
+#define FERRULE_RUNTIME_FILE_H
+
+#include "ferrule/runtime.h"
+#include "lib/runtime/bytes.h"
+
+// Maps a regular file read-only; reads anything else, such as a pipe, to its end.
+fr_status fr_file_map(const char *path, fr_buffer **out);
+// Takes `part` of a mapped file out of the resident set. It can still be read.
+void fr_file_evict(const fr_buffer *file, fr_bytes part);
+// Writes the pieces end to end. Readers of a regular file see the old contents or the new.
+fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count);
+// On failure errno says why.
+bool fr_file_write_all(int descriptor, const fr_bytes *pieces, size_t count);
+
+#endif

@@ -1,0 +1,182 @@
+#include "lib/runtime/format/safetensors.h"
+
+#include "lib/runtime/abi.h"
+#include "lib/runtime/buffer.h"
+#include "lib/runtime/driver.h"
+#include "lib/runtime/file.h"
+#include "lib/runtime/format/json.h"
+#include "lib/runtime/tensor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, COPY_CHUNK = 8 << 20 };
+
+struct fr_safetensors {
+  fr_allocations memory;
+  fr_buffer *buffer;
+  fr_bytes data;
+  const fr_json **tensors;
+  size_t count;
+};
+
+static const char *const dtype_names[] = {
+    [FR_BOOL] = "BOOL",   [FR_INT8] = "I8",     [FR_INT16] = "I16",     [FR_INT32] = "I32",
+    [FR_INT64] = "I64",   [FR_UINT8] = "U8",    [FR_UINT16] = "U16",    [FR_UINT32] = "U32",
+    [FR_UINT64] = "U64",  [FR_FLOAT16] = "F16", [FR_BFLOAT16] = "BF16", [FR_FLOAT32] = "F32",
+    [FR_FLOAT64] = "F64",
+};
+
+static fr_status read_header(fr_bytes file, fr_safetensors *out) {
+  static const char lfs_pointer[] = "version https://git-lfs";
+  if (file.size >= sizeof lfs_pointer && !memcmp(file.data, lfs_pointer, sizeof lfs_pointer - 1))
+    return fr_status_create(FR_CODE_FORMAT,
+                            "this is a Git LFS pointer, not the weights; run 'git lfs pull'");
+  uint64_t length = file.size > LENGTH_BYTES ? fr_load_unsigned(file.data, LENGTH_BYTES) : 0;
+  if (length == 0 || length > MAX_HEADER_BYTES || file.data[LENGTH_BYTES] != '{')
+    return fr_status_create(FR_CODE_FORMAT, "not a safetensors file");
+  if (length > file.size - LENGTH_BYTES)
+    return fr_status_create(FR_CODE_FORMAT, "the safetensors file is truncated in its header");
+  out->data = (fr_bytes){file.data + LENGTH_BYTES + length, file.size - LENGTH_BYTES - length};
+  const fr_json *header = NULL;
+  fr_status status = fr_json_parse(&out->memory, file.data + LENGTH_BYTES, length, &header);
+  if (status)
+    return fr_status_prefix(status, "the safetensors header");
+  out->tensors = (const fr_json **)fr_allocations_add(&out->memory, header->count, sizeof(void *));
+  if (!out->tensors)
+    return fr_status_out_of_memory();
+  for (const fr_json *entry = header->first; entry; entry = entry->next)
+    if (strcmp(entry->key, "__metadata__") != 0)
+      out->tensors[out->count++] = entry;
+  return FR_OK;
+}
+
+fr_status fr_safetensors_open_part(fr_buffer *file, fr_bytes bytes, fr_safetensors **out) {
+  *out = calloc(1, sizeof **out);
+  if (!*out)
+    return fr_status_out_of_memory();
+  (*out)->buffer = fr_buffer_retain(file);
+  fr_status status = read_header(bytes, *out);
+  if (status) {
+    fr_safetensors_close(*out);
+    *out = NULL;
+  }
+  return status;
+}
+
+fr_status fr_safetensors_open(const char *path, fr_safetensors **out) {
+  *out = NULL;
+  fr_buffer *file;
+  FR_TRY(fr_file_map(path, &file));
+  fr_status status = fr_safetensors_open_part(file, fr_buffer_bytes(file), out);
+  fr_buffer_release(file);
+  return fr_status_prefix(status, "%s", path);
+}
+
+void fr_safetensors_close(fr_safetensors *file) {
+  if (!file)
+    return;
+  fr_buffer_release(file->buffer);
+  fr_allocations_release(&file->memory);
+  free(file);
+}
+
+size_t fr_safetensors_count(const fr_safetensors *file) { return file->count; }
+
+const char *fr_safetensors_name(const fr_safetensors *file, size_t index) {
+  return index < file->count ? file->tensors[index]->key : NULL;
+}
+
+static bool read_sizes(const fr_json *list, size_t most, int64_t *out) {
+  if (!list || list->count > most)
+    return false;
+  for (const fr_json *item = list->first; item; item = item->next) {
+    if (item->kind != FR_JSON_INTEGER || item->integer < 0)
+      return false;
+    *out++ = item->integer;
+  }
+  return true;
+}
+
+static fr_status read_tensor(const fr_json *entry, fr_bytes data, fr_tensor *out) {
+  const fr_json *dtype = fr_json_member(entry, "dtype", FR_JSON_STRING);
+  const fr_json *shape = fr_json_member(entry, "shape", FR_JSON_ARRAY);
+  int64_t range[2] = {0, -1};
+  if (!dtype || !read_sizes(shape, FR_MAX_RANK, out->sizes) ||
+      !read_sizes(fr_json_member(entry, "data_offsets", FR_JSON_ARRAY), 2, range) ||
+      range[0] > range[1])
+    return fr_status_create(FR_CODE_FORMAT, "its dtype, shape or data_offsets are invalid");
+  for (size_t i = FR_BOOL; i < FR_COUNT(dtype_names); i++)
+    if (strcmp(dtype->string, dtype_names[i]) == 0)
+      out->dtype = (fr_dtype)i;
+  if (out->dtype == FR_DTYPE_NONE)
+    return fr_status_create(FR_CODE_DTYPE, "Ferrule has no dtype %s", dtype->string);
+  out->rank = (int32_t)shape->count;
+  FR_TRY(fr_check_sizes(out->rank, out->sizes));
+  if ((size_t)(range[1] - range[0]) != fr_tensor_bytes(out))
+    return fr_status_create(FR_CODE_FORMAT, "it has %" PRId64 " bytes, but its shape needs %zu",
+                            range[1] - range[0], fr_tensor_bytes(out));
+  if ((size_t)range[1] > data.size)
+    return fr_status_create(FR_CODE_FORMAT, "it lies past the end of the file, which is truncated");
+  out->data = (void *)(data.data + range[0]);
+  return FR_OK;
+}
+
+// Older writers did not pad the header, which leaves every tensor misaligned. The pages that have
+// been copied are given up, or the process would hold the weights twice.
+static fr_status realign(const fr_buffer *file, fr_tensor *tensor) {
+  size_t size = fr_tensor_bytes(tensor);
+  FR_TRY(fr_cpu_driver.allocate(FR_HOST, size, FR_LIFETIME_LONG, &tensor->buffer));
+  const char *from = tensor->data;
+  tensor->data = tensor->buffer->data;
+  for (size_t done = 0; done < size; done += COPY_CHUNK) {
+    fr_bytes chunk = {from + done, size - done < COPY_CHUNK ? size - done : COPY_CHUNK};
+    memcpy((char *)tensor->data + done, chunk.data, chunk.size);
+    fr_file_evict(file, chunk);
+  }
+  return FR_OK;
+}
+
+fr_status fr_safetensors_read(const fr_safetensors *file, size_t index, fr_tensor *out) {
+  *out = (fr_tensor){.read_only = true};
+  if (index >= file->count)
+    return fr_status_create(FR_CODE_ARGUMENT, "there is no tensor %zu: the file has %zu", index,
+                            file->count);
+  const fr_json *entry = file->tensors[index];
+  FR_TRY(fr_status_prefix(read_tensor(entry, file->data, out), "tensor '%s'", entry->key));
+  if (!fr_tensor_is_direct(out))
+    return realign(file->buffer, out);
+  out->buffer = fr_buffer_retain(file->buffer);
+  return FR_OK;
+}
+
+size_t fr_safetensors_add(fr_safetensors_header *header, const char *name,
+                          const fr_tensor *tensor) {
+  fr_text *text = &header->text;
+  if (text->size == 0)
+    fr_text_format(text, "%*s{", LENGTH_BYTES, "");
+  else
+    fr_text_format(text, ",");
+  fr_json_write_string(text, name);
+  fr_text_format(text, ":{\"dtype\":\"%s\",\"shape\":[", dtype_names[tensor->dtype]);
+  for (int32_t i = 0; i < tensor->rank; i++)
+    fr_text_format(text, "%s%" PRId64, i ? "," : "", tensor->sizes[i]);
+  size_t begin = fr_round_up(header->data_size, FR_ABI_ALIGNMENT);
+  size_t padding = begin - header->data_size;
+  header->data_size = begin + fr_tensor_bytes(tensor);
+  fr_text_format(text, "],\"data_offsets\":[%zu,%zu]}", begin, header->data_size);
+  return padding;
+}
+
+fr_status fr_safetensors_finish(fr_safetensors_header *header) {
+  fr_text *text = &header->text;
+  if (text->size == 0 && !text->failed)
+    return FR_OK;
+  fr_text_format(text, "}");
+  fr_text_pad(text, FR_ABI_ALIGNMENT, ' ');
+  if (text->failed)
+    return fr_status_out_of_memory();
+  uint64_t length = text->size - LENGTH_BYTES;
+  memcpy(text->data, &length, LENGTH_BYTES);
+  return FR_OK;
+}

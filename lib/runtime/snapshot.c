@@ -1,0 +1,200 @@
+#include "lib/runtime/snapshot.h"
+
+#include "lib/runtime/buffer.h"
+#include "lib/runtime/driver.h"
+#include "lib/runtime/tensor.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { MISSING_NAMES_SHOWN = 8 };
+
+// One lock serves all models, so that fork can take it. It is never held across generated code,
+// a hook or a buffer's release.
+static pthread_mutex_t bindings_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t init_ended = PTHREAD_COND_INITIALIZER;
+// Counts forks: the thread that was running an `init` does not exist in the child.
+static unsigned generation;
+
+static void lock(void) { pthread_mutex_lock(&bindings_lock); }
+
+static void unlock(void) { pthread_mutex_unlock(&bindings_lock); }
+
+static void resume_in_child(void) {
+  generation++;
+  init_ended = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  unlock();
+}
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+  pthread_atfork(lock, unlock, resume_in_child);
+}
+
+void fr_snapshot_release(fr_snapshot *snapshot) {
+  if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) != 1)
+    return;
+  for (size_t i = 0; i < snapshot->weight_count; i++)
+    fr_buffer_release(snapshot->buffers[i]);
+  fr_buffer_release(snapshot->state_buffer);
+  fr_allocations_release(&snapshot->memory);
+  free(snapshot);
+}
+
+void fr_exchange_bindings(fr_model *model, size_t first, fr_binding *bindings, size_t count) {
+  lock();
+  for (size_t i = 0; i < count; i++) {
+    if (!bindings[i].data)
+      continue;
+    fr_binding old = model->bindings[first + i];
+    model->bindings[first + i] = bindings[i];
+    bindings[i] = old;
+  }
+  fr_snapshot *stale = model->prepared;
+  model->prepared = NULL;
+  unlock();
+  fr_snapshot_release(stale);
+}
+
+fr_binding fr_read_binding(fr_model *model, size_t weight) {
+  lock();
+  fr_binding binding = model->bindings[weight];
+  fr_buffer_retain(binding.buffer);
+  unlock();
+  return binding;
+}
+
+// NULL without memory.
+static fr_snapshot *take_locked(const fr_model *model) {
+  const fr_artifact *artifact = &model->artifact;
+  size_t count = artifact->weight_count;
+  fr_snapshot *snapshot = calloc(1, sizeof *snapshot);
+  if (!snapshot)
+    return NULL;
+  snapshot->references = 1;
+  snapshot->generation = generation;
+  fr_allocations *memory = &snapshot->memory;
+  snapshot->weights = (void **)fr_allocations_add(memory, count, sizeof(void *));
+  snapshot->buffers = (fr_buffer **)fr_allocations_add(memory, count, sizeof(fr_buffer *));
+  snapshot->extents = fr_allocations_add(memory, count, sizeof(fr_extent));
+  snapshot->state = (void **)fr_allocations_add(memory, artifact->state_count, sizeof(void *));
+  if (!snapshot->weights || !snapshot->buffers || !snapshot->extents || !snapshot->state) {
+    fr_snapshot_release(snapshot);
+    return NULL;
+  }
+  snapshot->weight_count = count;
+  for (size_t i = 0; i < count; i++) {
+    fr_tensor weight = fr_tensor_from_spec(&artifact->weights[i], model->bindings[i].data);
+    snapshot->weights[i] = weight.data;
+    snapshot->buffers[i] = fr_buffer_retain(model->bindings[i].buffer);
+    snapshot->extents[i] = fr_tensor_extent(&weight);
+  }
+  return snapshot;
+}
+
+fr_status fr_snapshot_take(fr_model *model, fr_snapshot **out) {
+  lock();
+  *out = take_locked(model);
+  unlock();
+  return *out ? FR_OK : fr_status_out_of_memory();
+}
+
+static fr_status check_all_bound(const fr_artifact *artifact, const fr_snapshot *snapshot) {
+  fr_text text = {0};
+  size_t missing = 0;
+  for (size_t i = 0; i < artifact->weight_count; i++)
+    if (!snapshot->weights[i] && missing++ < MISSING_NAMES_SHOWN)
+      fr_text_format(&text, "%s'%s'", missing > 1 ? ", " : "the model is missing weights: ",
+                     artifact->weights[i].name);
+  if (missing > MISSING_NAMES_SHOWN)
+    fr_text_format(&text, " and %zu more", missing - MISSING_NAMES_SHOWN);
+  return missing ? fr_text_into_status(&text, FR_CODE_ARGUMENT) : FR_OK;
+}
+
+// One buffer holds it all, so that small pieces share huge pages.
+static fr_status allocate_state(const fr_artifact *artifact, fr_snapshot *snapshot) {
+  size_t total = 0;
+  for (size_t i = 0; i < artifact->state_count; i++)
+    if (__builtin_add_overflow(
+            total, fr_round_up((size_t)artifact->state_sizes[i], FR_ABI_ALIGNMENT), &total))
+      return fr_status_out_of_memory();
+  FR_TRY(fr_cpu_driver.allocate(FR_HOST, total, FR_LIFETIME_LONG, &snapshot->state_buffer));
+  char *next = snapshot->state_buffer->data;
+  for (size_t i = 0; i < artifact->state_count; i++) {
+    snapshot->state[i] = next;
+    next += fr_round_up((size_t)artifact->state_sizes[i], FR_ABI_ALIGNMENT);
+  }
+  return FR_OK;
+}
+
+static fr_status run_init(const fr_model *model, fr_execution *execution, fr_snapshot *snapshot) {
+  FR_TRY(check_all_bound(&model->artifact, snapshot));
+  FR_TRY(allocate_state(&model->artifact, snapshot));
+  execution->context.abi.weights = snapshot->weights;
+  execution->context.abi.state = snapshot->state;
+  return model->init ? fr_execution_run(execution, model->init) : FR_OK;
+}
+
+static fr_snapshot *retain_if_ready_locked(const fr_model *model) {
+  if (!model->prepared || !model->prepared->ready)
+    return NULL;
+  model->prepared->references++;
+  return model->prepared;
+}
+
+static fr_status prepare_or_wait(fr_model *model, fr_execution *execution, fr_snapshot **out) {
+  lock();
+  while (model->prepared && !model->prepared->ready && model->prepared->generation == generation)
+    pthread_cond_wait(&init_ended, &bindings_lock);
+  *out = retain_if_ready_locked(model);
+  if (*out) {
+    unlock();
+    return FR_OK;
+  }
+  // Any snapshot that this replaces belongs to a thread that was lost in a fork.
+  fr_snapshot *snapshot = take_locked(model);
+  model->prepared = snapshot;
+  if (snapshot)
+    snapshot->references++;
+  unlock();
+  if (!snapshot)
+    return fr_status_out_of_memory();
+
+  fr_status status = run_init(model, execution, snapshot);
+  lock();
+  snapshot->ready = !status;
+  if (status && model->prepared == snapshot) {
+    model->prepared = NULL;
+    snapshot->references--;
+  }
+  pthread_cond_broadcast(&init_ended);
+  unlock();
+  if (status)
+    fr_snapshot_release(snapshot);
+  else
+    *out = snapshot;
+  return status;
+}
+
+fr_status fr_snapshot_prepare(fr_model *model, fr_execution *execution, fr_snapshot **out) {
+  *out = NULL;
+  if (!model->init && !model->artifact.weight_count && !model->artifact.state_count)
+    return FR_OK;
+  lock();
+  *out = retain_if_ready_locked(model);
+  unlock();
+  if (*out)
+    return FR_OK;
+  fr_execution_expect(execution, INT64_MAX);
+  return prepare_or_wait(model, execution, out);
+}
+
+fr_status fr_model_prepare(fr_model *model) {
+  static const fr_call_options no_options;
+  fr_execution execution;
+  FR_TRY(fr_execution_begin(&execution, &model->artifact, &no_options));
+  fr_snapshot *snapshot;
+  fr_status status = fr_snapshot_prepare(model, &execution, &snapshot);
+  fr_execution_end(&execution);
+  fr_snapshot_release(snapshot);
+  return status;
+}
