@@ -1,13 +1,23 @@
 # libferrule-rt and what needs nothing else: ferrule-run and the runtime's unit tests.
-get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}/../.." ABSOLUTE)
-find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(ferrule-rt SHARED ${sources})
-target_include_directories(ferrule-rt PUBLIC "$<BUILD_INTERFACE:${root}/include>" PRIVATE "${root}")
-target_compile_definitions(ferrule-rt PRIVATE _GNU_SOURCE)
-target_link_libraries(ferrule-rt PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(ferrule-rt-objects OBJECT ${sources})
+target_compile_definitions(ferrule-rt-objects PUBLIC _GNU_SOURCE=)
+target_compile_options(ferrule-rt-objects PRIVATE -fno-semantic-interposition)
+target_link_libraries(ferrule-rt-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(ferrule-rt SHARED)
+target_include_directories(ferrule-rt PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ferrule-rt PRIVATE ferrule-rt-objects)
 # Pool threads run the library's code until the process ends, so it is never unloaded.
-target_link_options(ferrule-rt PRIVATE "LINKER:-z,nodelete" "LINKER:-Bsymbolic-functions")
-set_target_properties(ferrule-rt PROPERTIES C_VISIBILITY_PRESET hidden
-                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
+target_link_options(ferrule-rt PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)
+
+# With the runtime inside it, this one file is all that a deployment needs.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/ferrule-run/*.c)
+add_executable(ferrule-run ${sources})
+target_compile_definitions(ferrule-run PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferrule-run PRIVATE ferrule-rt-objects m)
+
+if(FERRULE_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/test/unit/runtime ${PROJECT_BINARY_DIR}/test/unit/runtime)
+endif()

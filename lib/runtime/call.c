@@ -160,13 +160,9 @@ __attribute__((cold)) static fr_status wrong_argument_count(const fr_signature *
                                                             size_t given) {
   fr_text text = {0};
   size_t count = signature->argument_count;
-  fr_text_format(&text, "expected %zu argument%s", count, count == 1 ? "" : "s");
-  for (size_t i = 0; i < count; i++) {
-    const fr_tensor_spec *spec = &signature->arguments[i];
-    fr_text_format(&text, "%s%s%s", i ? ", " : " (", spec->name, *spec->name ? ": " : "");
-    fr_text_spec_type(&text, spec);
-  }
-  fr_text_format(&text, "%s, got %zu", count ? ")" : "", given);
+  fr_text_format(&text, "expected %zu argument%s ", count, count == 1 ? "" : "s");
+  fr_text_spec_list(&text, signature->arguments, count);
+  fr_text_format(&text, ", got %zu", given);
   return fr_text_into_status(&text, FR_CODE_ARGUMENT);
 }
 

@@ -33,6 +33,16 @@ void fr_text_spec_type(fr_text *text, const fr_tensor_spec *spec) {
   fr_text_format(text, "]");
 }
 
+void fr_text_spec_list(fr_text *text, const fr_tensor_spec *specs, size_t count) {
+  fr_text_format(text, "(");
+  for (size_t i = 0; i < count; i++) {
+    fr_text_format(text, "%s%s%s%s", i ? ", " : "", specs[i].is_mutable ? "mutable " : "",
+                   specs[i].name, *specs[i].name ? ": " : "");
+    fr_text_spec_type(text, &specs[i]);
+  }
+  fr_text_format(text, ")");
+}
+
 __attribute__((cold)) static fr_status bad_sizes(int32_t rank, const int64_t *sizes,
                                                  bool negative) {
   fr_text text = {0};

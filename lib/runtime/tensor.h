@@ -28,5 +28,7 @@ fr_tensor fr_tensor_from_spec(const fr_tensor_spec *spec, void *data);
 // Both append text such as "float32[batch, 10]".
 void fr_text_tensor_type(fr_text *text, const fr_tensor *tensor);
 void fr_text_spec_type(fr_text *text, const fr_tensor_spec *spec);
+// Appends text such as "(x: float32[n], mutable cache: float32[8])".
+void fr_text_spec_list(fr_text *text, const fr_tensor_spec *specs, size_t count);
 
 #endif
