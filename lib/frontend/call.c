@@ -93,7 +93,7 @@ fr_inference fr_checker(fr_graph *g) {
                         .exact = true};
 }
 
-fr_size fr_define_symbol(fr_graph *g, const char *name) {
+fr_size fr_add_symbol(fr_graph *g, const char *name) {
   if (name && !*name)
     fr_call_fail(g, FR_CODE_ARGUMENT, "a symbol's name must not be empty");
   fr_size symbol =

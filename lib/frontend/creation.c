@@ -126,7 +126,7 @@ static MlirAttribute name_of(fr_graph *g, fr_size symbol) {
 }
 
 MlirValue fr_add_nonzero(fr_graph *g, MlirValue x, const char *symbol) {
-  MlirAttribute name = name_of(g, fr_define_symbol(g, symbol));
+  MlirAttribute name = name_of(g, fr_add_symbol(g, symbol));
   return fr_add(g, "nonzero", FR_VALUES(x), FR_ATTRS({"symbol", name}), NULL);
 }
 
@@ -138,7 +138,7 @@ fr_status fr_graph_nonzero(fr_graph *g, fr_value x, const char *symbol, fr_value
 fr_status fr_graph_bind_size(fr_graph *g, fr_value scalar, const char *symbol, fr_dim *out) {
   fr_call_begin(g, "bind_size");
   MlirValue value = fr_read_tensor(g, scalar);
-  fr_size size = fr_define_symbol(g, symbol);
+  fr_size size = fr_add_symbol(g, symbol);
   fr_add_op(g, "bind_size",
             (fr_graph_spec){FR_VALUES(value), .attrs = FR_ATTRS({"symbol", name_of(g, size)})});
   *out = g->error ? (fr_dim){0} : fr_dim_of(g->context, size);

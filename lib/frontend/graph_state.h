@@ -81,7 +81,7 @@ fr_inference fr_checker(fr_graph *g);
 // Makes what `inf` rejected the call's failure, unless `valid`, which it returns.
 bool fr_adopt(fr_graph *g, const fr_inference *inf, bool valid);
 // Defines a symbol for an op; a NULL `name` makes one up.
-fr_size fr_define_symbol(fr_graph *g, const char *name);
+fr_size fr_add_symbol(fr_graph *g, const char *name);
 // A float32 scalar's, for a null value.
 fr_shape fr_shape_or_scalar(MlirValue value);
 

@@ -129,9 +129,10 @@ static void fold_block(MlirBlock block) {
 
 static bool fold_module(MlirOperation module, const fr_options *options) {
   (void)options;
-  FR_FOR_EACH_OP(function, fr_body(module, 0))
-  if (fr_is_graph_function(function) && fr_body(function, 0).ptr)
-    fold_block(fr_body(function, 0));
+  FR_FOR_EACH_OP(function, fr_body(module, 0)) {
+    if (fr_is_graph_function(function) && fr_body(function, 0).ptr)
+      fold_block(fr_body(function, 0));
+  }
   return true;
 }
 

@@ -10,17 +10,19 @@ static MlirOperation first_call(MlirOperation module) {
   FR_FOR_EACH_OP(function, fr_body(module, 0)) {
     if (!fr_is_graph_function(function) || !fr_body(function, 0).ptr)
       continue;
-    FR_FOR_EACH_OP(op, fr_body(function, 0))
-    if (fr_op_is(op, "func.call"))
-      return op;
+    FR_FOR_EACH_OP(op, fr_body(function, 0)) {
+      if (fr_op_is(op, "func.call"))
+        return op;
+    }
   }
   return (MlirOperation){0};
 }
 
 static bool has_private_graph(MlirOperation module) {
-  FR_FOR_EACH_OP(function, fr_body(module, 0))
-  if (fr_is_graph_function(function) && !fr_is_public_function(function))
-    return true;
+  FR_FOR_EACH_OP(function, fr_body(module, 0)) {
+    if (fr_is_graph_function(function) && !fr_is_public_function(function))
+      return true;
+  }
   return false;
 }
 

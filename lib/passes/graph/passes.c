@@ -15,10 +15,12 @@ bool fr_is_graph_function(MlirOperation op) {
   for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(type); i++)
     if (mlirTypeIsATensor(mlirFunctionTypeGetResult(type, i)))
       return true;
-  if (fr_body(op, 0).ptr)
-    FR_FOR_EACH_OP(inner, fr_body(op, 0))
-  if (fr_graph_op_of(inner))
-    return true;
+  if (!fr_body(op, 0).ptr)
+    return false;
+  FR_FOR_EACH_OP(inner, fr_body(op, 0)) {
+    if (fr_graph_op_of(inner))
+      return true;
+  }
   return false;
 }
 
