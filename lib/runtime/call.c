@@ -219,8 +219,10 @@ fr_status fr_model_call(fr_model *model, size_t entry, const fr_tensor *argument
                         size_t argument_count, fr_tensor *results, size_t result_count,
                         const fr_call_options *options) {
   static const fr_call_options defaults;
-  options = options ? options : &defaults;
-  FR_TRY(check_options(options));
+  if (options)
+    FR_TRY(check_options(options));
+  else
+    options = &defaults;
   const fr_artifact *artifact = &model->artifact;
   if (entry >= artifact->entry_count)
     return fr_status_create(FR_CODE_ARGUMENT, "there is no entry point %zu: the model has %zu",

@@ -109,9 +109,10 @@ fr_status fr_check_against_spec(const fr_tensor *tensor, const fr_tensor_spec *s
 
 static fr_status check_equal_sizes(const fr_operands *operands, position first, position later) {
   const fr_tensor *tensor = fr_operand(operands, later.operand);
-  int64_t size = operands->arguments[first.operand].sizes[first.axis];
-  if (!tensor || tensor->sizes[later.axis] == size)
+  const fr_tensor *source = fr_operand(operands, first.operand);
+  if (!tensor || !source || tensor->sizes[later.axis] == source->sizes[first.axis])
     return FR_OK;
+  int64_t size = source->sizes[first.axis];
   const fr_signature *signature = operands->signature;
   return fr_status_create(
       FR_CODE_SHAPE, "size '%s' is %" PRId64 " in axis %d of %s, but %" PRId64 " in axis %d of %s",

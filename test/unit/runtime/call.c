@@ -114,7 +114,7 @@ static void supplied_outputs_are_filled(void) {
 
 static void computed_sizes_are_checked(void) {
   int64_t count = 3;
-  int64_t memory[3];
+  int64_t memory[3] = {0};
   fr_tensor y;
   fr_tensor scalar = {.data = &count, .dtype = FR_INT64};
   fr_tensor output = vector_of(FR_INT64, memory, 3);

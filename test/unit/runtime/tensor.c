@@ -33,8 +33,13 @@ static int64_t locate(const fr_tensor *view, size_t index) {
   int64_t element = (int64_t)fr_dtype_size(view->dtype);
   int64_t offset = (int64_t)index % element;
   int64_t rest = (int64_t)index / element;
-  for (int32_t i = view->rank - 1; i >= 0; rest /= view->sizes[i--])
+  for (int32_t i = FR_MAX_RANK - 1; i >= 0; i--) {
+    if (i >= view->rank)
+      continue;
+    EXPECT(view->sizes[i] > 0);
     offset += rest % view->sizes[i] * view->strides[i];
+    rest /= view->sizes[i];
+  }
   return start + offset;
 }
 
