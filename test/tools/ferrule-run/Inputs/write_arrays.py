@@ -40,3 +40,4 @@ Path("garbled.npy").write_bytes(whole.replace(b"(2, 3)", b"(2,-3)"))
 
 save_file({"scale": matrix[0]}, "scale.safetensors")
 save_file({"shift": matrix[1], "unused": matrix}, "shift.safetensors")
+save_file({"scale": matrix[0], "shift": matrix[1]}, "weights.safetensors")
