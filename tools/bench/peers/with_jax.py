@@ -1,0 +1,98 @@
+"""JAX, with its inputs already on the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Run
+
+VERSION = jax.__version__
+
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_enable_compilation_cache", False)
+# Every call is waited for, so handing it to another thread first would only add latency.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def layer_norm(x: Any, scale: Any, shift: Any) -> Any:
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + EPSILON) * scale + shift
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "matmul": jnp.matmul,
+    "softmax": jax.nn.softmax,
+    "layer_norm": layer_norm,
+    "bias_gelu": lambda x, bias: jax.nn.gelu(x + bias),
+    "sum": jnp.sum,
+    "add": jnp.add,
+    "mlp": lambda x, w1, b1, w2, b2: jax.nn.gelu(x @ w1 + b1) @ w2 + b2,
+}
+
+
+def operator(work: Operator) -> Callable[[], Run]:
+    inputs, weights = work.arrays()
+    resident = jax.block_until_ready(jax.device_put(inputs))
+
+    def build() -> Run:
+        function = jax.jit(lambda *xs: FUNCTIONS[work.function](*xs, *weights))
+        function.lower(*resident).compile()
+        return lambda: function(*resident).block_until_ready()
+
+    return build
+
+
+def forward(config: Checkpoint, weights: Any, cache: Any, tokens: Any, position: Any) -> Any:
+    def pair(name: str) -> tuple[Any, Any]:
+        return weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+    def project(x: Any, name: str) -> Any:
+        matrix, bias = pair(name)
+        return x @ matrix + bias
+
+    count = len(tokens)
+    positions = position + jnp.arange(count)
+    visible = jnp.arange(CACHE_TOKENS) <= positions[:, None]
+    x = weights["wte.weight"][tokens] + weights["wpe.weight"][positions]
+    updated = []
+    for layer, (keys, values) in enumerate(cache):
+        packed = project(layer_norm(x, *pair(f"h.{layer}.ln_1")), f"h.{layer}.attn.c_attn")
+        q, k, v = packed.reshape(count, 3, config.heads, -1).transpose(1, 2, 0, 3)
+        keys = jax.lax.dynamic_update_slice(keys, k, (0, position, 0))
+        values = jax.lax.dynamic_update_slice(values, v, (0, position, 0))
+        updated.append((keys, values))
+        scores = jnp.einsum("hqd,hkd->hqk", q, keys) * config.head_width**-0.5
+        mixed = jax.nn.softmax(jnp.where(visible, scores, -jnp.inf)) @ values
+        x += project(mixed.transpose(1, 0, 2).reshape(count, -1), f"h.{layer}.attn.c_proj")
+        hidden = project(layer_norm(x, *pair(f"h.{layer}.ln_2")), f"h.{layer}.mlp.c_fc")
+        x += project(jax.nn.gelu(hidden), f"h.{layer}.mlp.c_proj")
+    return weights["wte.weight"] @ layer_norm(x[-1], *pair("ln_f")), updated
+
+
+def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
+    # Arguments, as is usual in JAX: as constants they would be compiled into the program.
+    weights = jax.device_put(checkpoint.weights())
+    # Static sizes make attention read the whole cache, so it is no longer than the text.
+    empty = np.zeros((checkpoint.heads, CACHE_TOKENS, checkpoint.head_width), np.float32)
+    cache = [(jnp.array(empty), jnp.array(empty)) for _ in range(checkpoint.layers)]
+    jax.block_until_ready((weights, cache))
+
+    def build() -> Feed:
+        step = jax.jit(partial(forward, checkpoint), donate_argnums=1)
+        # Only the decoding step counts as compile time; each prompt length compiles again.
+        step.lower(weights, cache, checkpoint.tokens[:1], 0).compile()
+
+        def feed(tokens: Array, position: int) -> Any:
+            nonlocal cache
+            logits, cache = step(weights, cache, tokens, position)
+            return logits.block_until_ready()
+
+        return feed
+
+    return build

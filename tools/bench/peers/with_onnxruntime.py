@@ -1,0 +1,152 @@
+"""ONNX Runtime, on graphs written with its fused operators."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
+
+from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Run
+
+VERSION = onnxruntime.__version__
+CONTRIBUTED = "com.microsoft"
+
+
+class Builder:
+    """Values are names. An array given as an operand becomes an initializer."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.inputs: list[ValueInfoProto] = []
+        self.constants: dict[int, tuple[str, Array]] = {}
+
+    def input(self, name: str, shape: Sequence[int | str], kind: int = TensorProto.FLOAT) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def name_of(self, value: str | Array) -> str:
+        if isinstance(value, str):
+            return value
+        return self.constants.setdefault(id(value), (f"constant{len(self.constants)}", value))[0]
+
+    def __call__(self, op: str, *operands: Any, also: Sequence[str] = (), **attributes: Any) -> str:
+        result = f"value{len(self.nodes)}"
+        names = [self.name_of(operand) for operand in operands]
+        self.nodes.append(helper.make_node(op, names, [result, *also], **attributes))
+        return result
+
+    def linear(self, x: str, matrix: Array, bias: Array) -> str:
+        return self("Add", self("MatMul", x, matrix), bias)
+
+    def layer_norm(self, x: str, scale: Array, shift: Array) -> str:
+        return self("LayerNormalization", x, scale, shift, epsilon=EPSILON)
+
+    def bias_gelu(self, x: str, bias: Array) -> str:
+        return self("FastGelu", x, bias, domain=CONTRIBUTED)
+
+    def session(self, *outputs: str) -> Any:
+        results = [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in outputs]
+        constants = [numpy_helper.from_array(x, name) for name, x in self.constants.values()]
+        graph = helper.make_graph(self.nodes, "bench", self.inputs, results, constants)
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid(CONTRIBUTED, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+        return onnxruntime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
+
+
+FUNCTIONS: dict[str, Callable[..., str]] = {
+    "matmul": lambda b, x, y: b("MatMul", x, y),
+    "softmax": lambda b, x: b("Softmax", x),
+    "layer_norm": Builder.layer_norm,
+    "bias_gelu": Builder.bias_gelu,
+    "sum": lambda b, x: b("ReduceSum", x, keepdims=0),
+    "add": lambda b, x, y: b("Add", x, y),
+    "mlp": lambda b, x, w1, b1, w2, b2: b.linear(b.bias_gelu(b("MatMul", x, w1), b1), w2, b2),
+}
+
+
+def operator(work: Operator) -> Callable[[], Run]:
+    inputs, weights = work.arrays()
+
+    def build() -> Run:
+        b = Builder()
+        feeds = {b.input(f"x{i}", x.shape): x for i, x in enumerate(inputs)}
+        result = FUNCTIONS[work.function](b, *feeds, *weights)
+        return partial(b.session(result).run, [result], feeds)
+
+    return build
+
+
+def forward(b: Builder, config: Checkpoint, weights: dict[str, Array], caches: list[str]) -> str:
+    def pair(name: str) -> tuple[Array, Array]:
+        return weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+    tokens = b.input("tokens", [1, "count"], TensorProto.INT64)
+    positions = b.input("positions", [1, "count"], TensorProto.INT64)
+    last = b.input("last", [1], TensorProto.INT32)
+    total = b.input("total", [], TensorProto.INT32)
+    embedded = b("Gather", weights["wte.weight"], tokens)
+    x = b("Add", embedded, b("Gather", weights["wpe.weight"], positions))
+    for layer in range(config.layers):
+        packed = b.linear(
+            b.layer_norm(x, *pair(f"h.{layer}.ln_1")), *pair(f"h.{layer}.attn.c_attn")
+        )
+        own = caches[2 * layer : 2 * layer + 2]
+        # This operator appends to the cache in place when past and present are one buffer.
+        mixed = b(
+            "GroupQueryAttention",
+            *(packed, "", "", *own, last, total),
+            also=[f"new_{name}" for name in own],
+            domain=CONTRIBUTED,
+            num_heads=config.heads,
+            kv_num_heads=config.heads,
+        )
+        x = b("Add", x, b.linear(mixed, *pair(f"h.{layer}.attn.c_proj")))
+        matrix, bias = pair(f"h.{layer}.mlp.c_fc")
+        hidden = b.bias_gelu(b("MatMul", b.layer_norm(x, *pair(f"h.{layer}.ln_2")), matrix), bias)
+        x = b("Add", x, b.linear(hidden, *pair(f"h.{layer}.mlp.c_proj")))
+    final = b.layer_norm(b("Gather", x, np.array(-1), axis=1), *pair("ln_f"))
+    return b("Gemm", final, weights["wte.weight"], transB=1)
+
+
+def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
+    weights = checkpoint.weights()
+    shape = (1, checkpoint.heads, CACHE_TOKENS, checkpoint.head_width)
+
+    def build() -> Feed:
+        b = Builder()
+        caches = [b.input(f"cache{i}", shape) for i in range(2 * checkpoint.layers)]
+        logits = forward(b, checkpoint, weights, caches)
+        session = b.session(logits, *(f"new_{name}" for name in caches))
+        binding = session.io_binding()
+        buffers = {
+            name: onnxruntime.OrtValue.ortvalue_from_numpy(np.zeros(shape, np.float32))
+            for name in caches
+        }
+        scores = np.empty((1, len(weights["wte.weight"])), np.float32)
+        binding.bind_ortvalue_output(logits, onnxruntime.OrtValue.ortvalue_from_numpy(scores))
+        for name, buffer in buffers.items():
+            binding.bind_ortvalue_input(name, buffer)
+            binding.bind_ortvalue_output(f"new_{name}", buffer)
+
+        # The binding does not keep the caches' memory alive, so this does.
+        def feed(tokens: Array, position: int, _caches: object = buffers) -> Any:
+            end = position + len(tokens)
+            binding.bind_cpu_input("tokens", tokens[None])
+            binding.bind_cpu_input("positions", np.arange(position, end)[None])
+            binding.bind_cpu_input("last", np.array([end - 1], np.int32))
+            binding.bind_cpu_input("total", np.array(end, np.int32))
+            session.run_with_iobinding(binding)
+            return scores
+
+        return feed
+
+    return build

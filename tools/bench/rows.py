@@ -1,0 +1,90 @@
+"""The rows of the benchmark."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from fresh import compile_gpt2, compile_mlp, in_fresh_process, peak_memory
+from measure import Result, check_agreement, interleave, time_calls
+from peers import Peer
+from workloads import DECODED_TOKENS, OPERATORS, PROMPT_TOKENS, Checkpoint, Feed, Operator, Run
+
+Samples = dict[str, list[float]]
+
+COMPILERS = ("ferrule", "jax")
+MEMORY_ALLOWANCE = 300e6
+
+
+@dataclass
+class Bench:
+    """What the rows share. GPT-2 is fetched and compiled only if a row asks for it."""
+
+    peers: Mapping[str, Peer]
+    rounds: int
+    seconds: float
+    model: str | None
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        from gpt2 import REPOSITORY, find_model
+
+        return Checkpoint(find_model(self.model or REPOSITORY))
+
+    @cached_property
+    def feeds(self) -> dict[str, Feed]:
+        return {name: peer.gpt2(self.checkpoint)() for name, peer in self.peers.items()}
+
+    def race(self, runs: Mapping[str, Run]) -> Samples:
+        check_agreement(runs)
+        probes = {peer: partial(time_calls, run, self.seconds) for peer, run in runs.items()}
+        return interleave(probes, self.rounds)
+
+    def race_gpt2(self, phase: Callable[[Feed], object]) -> Samples:
+        return self.race({peer: partial(phase, feed) for peer, feed in self.feeds.items()})
+
+    def race_compilers(self, what: Callable[..., float], *arguments: object) -> Samples:
+        names = [name for name in COMPILERS if name in self.peers]
+        probes = {name: partial(in_fresh_process, what, name, *arguments) for name in names}
+        return interleave(probes, self.rounds)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    sample: Callable[[Bench], Samples]
+    target: float | None = None
+    unit: str = "s"
+
+    def measure(self, bench: Bench) -> Result:
+        return Result(self.name, self.unit, self.sample(bench), self.target)
+
+
+def _operator(work: Operator, bench: Bench) -> Samples:
+    return bench.race({name: peer.operator(work)() for name, peer in bench.peers.items()})
+
+
+def _decoding_step(bench: Bench) -> Samples:
+    for feed in bench.feeds.values():
+        bench.checkpoint.prefill(feed)
+    samples = bench.race_gpt2(bench.checkpoint.decode)
+    return {peer: [each / DECODED_TOKENS for each in times] for peer, times in samples.items()}
+
+
+def _memory(bench: Bench) -> Samples:
+    if "ferrule" not in bench.peers:
+        return {}
+    weights = sum(array.nbytes for array in bench.checkpoint.weights().values())
+    peak = in_fresh_process(peak_memory, "ferrule", bench.checkpoint.folder)
+    return {"ferrule": [peak], "limit": [2 * weights + MEMORY_ALLOWANCE]}
+
+
+ROWS = [
+    *(Row(work.name, partial(_operator, work), work.target) for work in OPERATORS),
+    Row(f"gpt2 prefill {PROMPT_TOKENS}", lambda b: b.race_gpt2(b.checkpoint.prefill)),
+    Row("gpt2 decoding step", _decoding_step, target=0.8),
+    Row("gpt2 peak memory", _memory, target=1, unit="B"),
+    Row("compile mlp", lambda b: b.race_compilers(compile_mlp), target=1),
+    Row("compile gpt2", lambda b: b.race_compilers(compile_gpt2, b.checkpoint.folder), target=0.5),
+]

@@ -1,0 +1,91 @@
+"""What is measured, described once for all peers."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Shape = tuple[int, ...]
+# Does the work once, waits for it, and gives something that numpy.asarray accepts.
+Run = Callable[[], Any]
+# Puts tokens into the KV cache from a position on, and gives the logits after the last.
+Feed = Callable[[Array, int], Any]
+
+EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`function` names an entry in each peer's FUNCTIONS. It takes the inputs, then the weights."""
+
+    name: str
+    function: str
+    input_shapes: tuple[Shape, ...]
+    weight_shapes: tuple[Shape, ...] = ()
+    target: float | None = None
+    # Keeps a long sum from cancelling, which would leave nothing to compare.
+    mean: float = 0
+
+    def arrays(self) -> tuple[list[Array], list[Array]]:
+        """The run-time inputs, and the weights, which every peer gets as constants."""
+        rng = np.random.default_rng(0)
+        inputs = [rng.standard_normal(s, np.float32) + self.mean for s in self.input_shapes]
+        return inputs, [rng.standard_normal(s, np.float32) / 4 for s in self.weight_shapes]
+
+
+MLP = Operator("mlp call", "mlp", ((5, 10),), ((10, 20), (20,), (20, 10), (10,)))
+OPERATORS = [
+    Operator("matmul 1024x1024x1024", "matmul", ((1024, 1024), (1024, 1024)), target=0.8),
+    Operator("matmul 128x768x3072", "matmul", ((128, 768),), ((768, 3072),), target=0.8),
+    Operator("softmax 4096x1024", "softmax", ((4096, 1024),)),
+    Operator("layer norm 4096x1024", "layer_norm", ((4096, 1024),), ((1024,), (1024,))),
+    Operator("bias+gelu 4096x3072", "bias_gelu", ((4096, 3072),), ((3072,),)),
+    Operator("sum 16M", "sum", ((1 << 24,),), mean=0.1),
+    Operator("add 16M", "add", ((1 << 24,), (1 << 24,))),
+    MLP,
+]
+
+PROMPT_TOKENS = 128
+DECODED_TOKENS = 16
+CACHE_TOKENS = PROMPT_TOKENS + DECODED_TOKENS
+
+
+class Checkpoint:
+    """A folder with GPT-2's config.json and model.safetensors."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+        self.layers: int = config["n_layer"]
+        self.heads: int = config["n_head"]
+        self.width: int = config["n_embd"]
+        self.head_width = self.width // self.heads
+        self.tokens: Array = np.random.default_rng(0).integers(
+            config["vocab_size"], size=CACHE_TOKENS
+        )
+
+    def weights(self) -> dict[str, Array]:
+        """The parameters, without the masks and the tied copy that checkpoints may hold."""
+        from safetensors.numpy import load_file
+
+        return {
+            name.removeprefix("transformer."): value
+            for name, value in load_file(self.folder / "model.safetensors").items()
+            if not name.endswith((".attn.bias", ".attn.masked_bias", "lm_head.weight"))
+        }
+
+    def prefill(self, feed: Feed) -> Any:
+        return feed(self.tokens[:PROMPT_TOKENS], 0)
+
+    def decode(self, feed: Feed) -> Any:
+        """Follows a prefill. The tokens are fixed, so that every peer does the same work."""
+        for position in range(PROMPT_TOKENS, CACHE_TOKENS):
+            logits = feed(self.tokens[position : position + 1], position)
+        return logits
