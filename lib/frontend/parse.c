@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-// MLIR parses a module from memory as a file without a name, so the name is put in afterwards.
+// MLIR parses a module from memory as the file "-", so the name is put in afterwards.
 static MlirLocation in_file(MlirLocation loc, const char *file) {
   fr_source_line at = fr_source_line_of(loc);
-  if (!at.file || *at.file)
+  if (!at.file || strcmp(at.file, "-") != 0)
     return loc;
   return mlirLocationFileLineColGet(mlirLocationGetContext(loc), fr_str(file), at.line, at.column);
 }
@@ -38,7 +38,9 @@ static fr_status parse_module(fr_graph *g, const char *text, size_t size, const 
     return FR_OK;
   }
   const char *message = errors ? fr_status_message(errors) : "not an MLIR module";
-  fr_status status = fr_status_create(FR_CODE_FORMAT, "%s%s%.*s", file, *message == ':' ? "" : ": ",
+  bool located = strncmp(message, "-:", 2) == 0;
+  message += located;
+  fr_status status = fr_status_create(FR_CODE_FORMAT, "%s%s%.*s", file, located ? "" : ": ",
                                       (int)strcspn(message, "\n"), message);
   fr_status_destroy(errors);
   return status;

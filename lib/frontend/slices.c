@@ -69,22 +69,28 @@ fr_range fr_read_slice(fr_graph *g, const fr_index *slice, size_t axis, fr_size 
     return range;
   }
 
-  // Each bound is clamped on one side only: past the other, the slice is empty anyway.
-  fr_size before = fr_size_of(-1), last = fr_size_add(size, before);
-  if (slice->has_start) {
-    fr_size start = from_start(g, range.start, size);
-    range.start = range.step > 0 ? greater(g, start, fr_size_of(0)) : lesser(g, start, last);
-  } else if (range.step < 0) {
-    range.start = last;
-  }
-  if (slice->has_stop) {
+  if (slice->has_start)
+    range.start = from_start(g, range.start, size);
+  if (slice->has_stop)
     stop = from_start(g, stop, size);
-    stop = range.step > 0 ? lesser(g, stop, size) : greater(g, stop, before);
-  } else if (range.step < 0) {
-    stop = before;
+
+  // Each bound is clamped on one side only: past the other, the slice is empty anyway.
+  fr_size zero = fr_size_of(0), before = fr_size_of(-1), last = fr_size_add(size, before);
+  if (range.step > 0) {
+    // From the start before it is clamped, so that x[-3:] has min(n, 3) elements, as x[:3] does.
+    stop = lesser(g, stop, size);
+    fr_size span = fr_size_sub(stop, range.start);
+    span = at_most(g, zero, range.start) ? span : lesser(g, span, stop);
+    range.count = fr_count_steps(g, zero, span, range.step);
+    range.start = greater(g, range.start, zero);
+  } else {
+    range.start = slice->has_start ? lesser(g, range.start, last) : last;
+    stop = slice->has_stop ? greater(g, stop, before) : before;
+    range.count = fr_count_steps(g, range.start, stop, range.step);
   }
-  bool all = !slice->has_start && !slice->has_stop && imaxabs(range.step) == 1;
-  range.count = all ? size : fr_count_steps(g, range.start, stop, range.step);
+  // The size itself, even where it cannot be proven not to be negative.
+  if (!slice->has_start && !slice->has_stop && imaxabs(range.step) == 1)
+    range.count = size;
   if (!fr_size_is_known(range.count))
     fr_call_fail(g, FR_CODE_SHAPE, "the size of the slice of axis %zu is too complex", axis);
   return range;
