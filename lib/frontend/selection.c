@@ -1,6 +1,8 @@
 // From a NumPy index to the steps that reach what it selects.
 #include "lib/frontend/selection.h"
 
+#include "dialects/graph/constants.h"
+
 #include <inttypes.h>
 
 // Each item takes an axis, adds one, or is the ellipsis.
@@ -16,7 +18,7 @@ typedef struct item {
   size_t rank; // FR_INDEX_TENSOR: of the integer tensors that it stands for
 } item;
 
-static item read_item(fr_graph *g, const fr_index *index) {
+static item read_item(fr_graph *g, const fr_index *index, fr_device_ref device) {
   item result = {index->kind, index, .axes = index->kind != FR_INDEX_NEW_AXIS};
   if ((unsigned)index->kind > FR_INDEX_TENSOR)
     fr_call_fail(g, FR_CODE_ARGUMENT, "%d is not a kind of index", (int)index->kind);
@@ -31,7 +33,7 @@ static item read_item(fr_graph *g, const fr_index *index) {
   if (fr_dtype_is(term.dtype, FR_KIND_FLOAT))
     fr_call_fail(g, FR_CODE_DTYPE, "an index must be integers or bool, not %s",
                  fr_dtype_name(fr_default_dtype(&term)));
-  result.tensor = fr_read_tensor(g, index->tensor);
+  result.tensor = fr_convert(g, term, fr_default_dtype(&term), device);
   result.is_mask = term.dtype == FR_BOOL;
   size_t rank = fr_shape_or_scalar(result.tensor).rank;
   result.axes = result.is_mask ? rank : 1;
@@ -40,15 +42,16 @@ static item read_item(fr_graph *g, const fr_index *index) {
 }
 
 // Gives the ellipsis the axes that no other item takes, and adds one at the end if there is none.
-static size_t read_items(fr_graph *g, const fr_index *indices, size_t count, size_t rank,
+static size_t read_items(fr_graph *g, const fr_index *indices, size_t count, const fr_shape *x,
                          item *items) {
+  size_t rank = x->rank;
   if (count > MAX_ITEMS)
     fr_call_fail(g, FR_CODE_INDEX, "%zu indices are too many for rank %zu", count, rank);
   if (g->error || !fr_check_list(g, indices, count))
     return 0;
   size_t taken = 0, ellipsis = count;
   for (size_t i = 0; i < count; i++) {
-    items[i] = read_item(g, &indices[i]);
+    items[i] = read_item(g, &indices[i], x->device);
     if (items[i].kind != FR_INDEX_ELLIPSIS)
       taken += items[i].axes;
     else if (ellipsis == count)
@@ -154,18 +157,28 @@ static MlirValue column_of(fr_graph *g, MlirValue positions, size_t column) {
   return fr_reshape_to(g, positions, &shape);
 }
 
+// A scalar mask is one over a new axis. A constant one picks a static number of positions, which
+// can therefore broadcast.
+static MlirValue scalar_mask_positions(fr_graph *g, MlirValue mask) {
+  MlirAttribute known = fr_splat_of(mask);
+  fr_shape row = fr_shape_of(mask);
+  row.rank = 1;
+  row.sizes[0] = fr_size_of(!known.ptr || mlirBoolAttrGetValue(known));
+  if (!known.ptr)
+    return column_of(g, fr_add_nonzero(g, fr_reshape_to(g, mask, &row), NULL), 0);
+  row.dtype = FR_INT64;
+  return fr_add(g, "iota", FR_NO_VALUES, FR_NO_ATTRS, &row);
+}
+
 static void take_mask(selector *s, MlirValue mask) {
   fr_shape shape = fr_shape_of(mask);
-  if (!check_mask(s->g, &shape, s->x, s->axis))
-    return;
-  // A scalar mask is one over a new axis.
-  if (!shape.rank)
-    mask = fr_reshape_to(s->g, mask, &(fr_shape){.rank = 1, .sizes = {fr_size_of(1)}});
-  MlirValue positions = fr_add_nonzero(s->g, mask, NULL);
-  if (!shape.rank)
-    add_view_axis(s, fr_size_of(1), column_of(s->g, positions, 0));
-  for (size_t i = 0; i < shape.rank; i++)
-    take_whole_axis(s, column_of(s->g, positions, i));
+  if (!shape.rank) {
+    add_view_axis(s, fr_size_of(1), scalar_mask_positions(s->g, mask));
+  } else if (check_mask(s->g, &shape, s->x, s->axis)) {
+    MlirValue positions = fr_add_nonzero(s->g, mask, NULL);
+    for (size_t i = 0; i < shape.rank; i++)
+      take_whole_axis(s, column_of(s->g, positions, i));
+  }
 }
 
 static void take_item(selector *s, const item *it, fr_size assigned) {
@@ -201,7 +214,7 @@ static void order_axes(const selector *s, bool indexed_first) {
 bool fr_select_indices(fr_graph *g, const fr_shape *x, const fr_index *indices, size_t count,
                        const fr_shape *update, fr_selection *out) {
   item items[MAX_ITEMS + 1];
-  count = read_items(g, indices, count, x->rank, items);
+  count = read_items(g, indices, count, x, items);
   placement place = place_tensors(items, count);
   *out = (fr_selection){.window = *x, .whole = true};
   selector s = {g, x, .out = out};

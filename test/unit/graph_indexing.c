@@ -61,12 +61,15 @@ static void symbolic_slices_stay_simple(void) {
   EXPECT_TYPE(fr_graph_index(g, x, INDEX(slice(NULL, NULL, -1)), &out), "[n]");
   EXPECT_TYPE(fr_graph_index(g, x, INDEX(slice(NULL, NULL, 2)), &out), "[floordiv(n + 1, 2)]");
   EXPECT_TYPE(fr_graph_index(g, x, INDEX(slice("0", "9223372036854775807", 1)), &out), "[n]");
-  EXPECT_TYPE(fr_graph_index(g, x, INDEX(slice("-3", NULL, 1)), &out), "[min(n, 3)]");
   EXPECT_TYPE(fr_graph_index(g, table, INDEX(slice(NULL, "n", 1)), &out), "[min(n, 1024)]");
   EXPECT_OK(fr_graph_bound(g, dim("n"), 1024));
   EXPECT_TYPE(fr_graph_index(g, table, INDEX(slice(NULL, "n", 1)), &out), "[n]");
   finish_and_simplify();
   EXPECT(occurrences(graph_text(), "graph.check") == 1);
+
+  new_graph();
+  x = input(FR_FLOAT32, "n");
+  EXPECT_TYPE(fr_graph_index(g, x, INDEX(slice("-3", NULL, 1)), &out), "[min(n, 3)]");
 }
 
 static void placement_of_index_tensors(void) {
@@ -82,6 +85,8 @@ static void placement_of_index_tensors(void) {
   EXPECT_TYPE(fr_graph_index(g, x, INDEX(all, j, at("0"), j), &out), "[2, n]");
   EXPECT_TYPE(fr_graph_index(g, x, INDEX(all, by(input(FR_BOOL, "3 4"))), &out), "[2, _0, 5]");
   EXPECT_TYPE(fr_graph_index(g, x, INDEX(all, by(input(FR_BOOL, ""))), &out), "[2, _1, 3, 4, 5]");
+  EXPECT_OK(fr_graph_scalar_bool(g, true, &out));
+  EXPECT_TYPE(fr_graph_index(g, x, INDEX(by(out), j), &out), "[n, 3, 4, 5]");
   fr_value update = input(FR_INT8, "1 7 n 1 4");
   EXPECT_TYPE(fr_graph_update(g, x, INDEX(all, i, all, j), update, FR_UPDATE_ADD, &out),
               "float32[2, 3, 4, 5]");
