@@ -1,0 +1,144 @@
+// A graph's life: creating, finishing, printing and compiling it.
+#include "python/ext/compiler/compiler.h"
+
+#include "ferrule/compiler.h"
+
+// The GIL keeps threads apart, except in a compilation, which releases it and holds `lock`.
+typedef struct builder_object {
+  PyObject ob_base;
+  fr_graph *graph;
+  PyThread_type_lock lock;
+  bool compiling;
+} builder_object;
+
+fr_graph *graph_of(PyObject *builder) {
+  builder_object *self = (builder_object *)builder;
+  while (self->compiling) {
+    PyThreadState *thread = PyEval_SaveThread();
+    PyThread_acquire_lock(self->lock, WAIT_LOCK);
+    PyThread_release_lock(self->lock);
+    PyEval_RestoreThread(thread);
+  }
+  return self->graph;
+}
+
+static PyObject *adopt(PyObject *type, fr_graph *graph) {
+  PyThread_type_lock lock = PyThread_allocate_lock();
+  PyObject *self = lock ? PyType_GenericAlloc((PyTypeObject *)type, 0) : PyErr_NoMemory();
+  if (!self) {
+    if (lock)
+      PyThread_free_lock(lock);
+    fr_graph_destroy(graph);
+    return NULL;
+  }
+  ((builder_object *)self)->graph = graph;
+  ((builder_object *)self)->lock = lock;
+  return self;
+}
+
+static PyObject *create(PyObject *type, PyObject *arguments) {
+  const char *name;
+  fr_graph *graph;
+  if (!PyArg_ParseTuple(arguments, "s", &name) || !succeeded(fr_graph_create(name, &graph)))
+    return NULL;
+  return adopt(type, graph);
+}
+
+static PyObject *parse(PyObject *type, PyObject *arguments) {
+  const char *text, *file;
+  Py_ssize_t size;
+  if (!PyArg_ParseTuple(arguments, "y#y", &text, &size, &file))
+    return NULL;
+  fr_graph *graph;
+  PyThreadState *thread = PyEval_SaveThread();
+  fr_status status = fr_graph_parse(text, (size_t)size, file, &graph);
+  PyEval_RestoreThread(thread);
+  return status ? raise_status(status) : adopt(type, graph);
+}
+
+static void builder_destroy(PyObject *self) {
+  PyTypeObject *type = Py_TYPE(self);
+  fr_graph_destroy(((builder_object *)self)->graph);
+  PyThread_free_lock(((builder_object *)self)->lock);
+  ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+  Py_DECREF(type);
+}
+
+static PyObject *set_location(PyObject *self, PyObject *arguments) {
+  const char *file;
+  unsigned line, column;
+  if (!PyArg_ParseTuple(arguments, "yII", &file, &line, &column))
+    return NULL;
+  fr_graph_set_location(graph_of(self), *file ? file : NULL, line, column);
+  Py_RETURN_NONE;
+}
+
+static PyObject *finish(PyObject *self, PyObject *tuple) {
+  size_t count;
+  fr_value *outputs = convert_tuple(tuple, sizeof *outputs, to_value, &count);
+  if (!outputs)
+    return NULL;
+  fr_status status = fr_graph_finish(graph_of(self), outputs, count);
+  PyMem_Free(outputs);
+  return none_or_raise(status);
+}
+
+static PyObject *print(PyObject *self, PyObject *with_locations) {
+  char *text;
+  return text_or_raise(fr_graph_print(graph_of(self), with_locations == Py_True, &text), &text);
+}
+
+static PyObject *name(PyObject *self, PyObject *Py_UNUSED(unused)) {
+  return decode_text(fr_graph_name(graph_of(self)));
+}
+
+static PyObject *compile(PyObject *builder, PyObject *arguments) {
+  fr_compile_options options = {.struct_size = sizeof options};
+  int fusion;
+  MlirModule module;
+  if (!PyArg_ParseTuple(arguments, "zpzi", &options.target, &fusion, &options.index_width,
+                        &options.narrow_bits) ||
+      !succeeded(fr_graph_module(graph_of(builder), &module)))
+    return NULL;
+  options.no_fusion = !fusion;
+
+  builder_object *self = (builder_object *)builder;
+  PyThread_acquire_lock(self->lock, WAIT_LOCK);
+  self->compiling = true;
+  PyThreadState *thread = PyEval_SaveThread();
+  void *bytes;
+  size_t size;
+  fr_status status = fr_compile(module, &options, &bytes, &size);
+  PyEval_RestoreThread(thread);
+  self->compiling = false;
+  PyThread_release_lock(self->lock);
+  if (status)
+    return raise_status(status);
+  PyObject *artifact = PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
+  free(bytes);
+  return artifact;
+}
+
+static PyMethodDef methods[] = {
+    {"create", create, METH_VARARGS | METH_CLASS, NULL},
+    {"parse", parse, METH_VARARGS | METH_CLASS, NULL},
+    {"set_location", set_location, METH_VARARGS, NULL},
+    {"finish", finish, METH_O, NULL},
+    {"print", print, METH_O, NULL},
+    {"name", name, METH_NOARGS, NULL},
+    {"compile", compile, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_dealloc, (void *)builder_destroy},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+PyType_Spec builder_spec = {
+    .name = "ferrule._compiler.Builder",
+    .basicsize = sizeof(builder_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = slots,
+};

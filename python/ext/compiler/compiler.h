@@ -1,0 +1,55 @@
+// What the files of ferrule._compiler share. The module mirrors ferrule/graph.h: values are
+// integers, a size is an integer or an expression's text, and lists are tuples.
+#ifndef FERRULE_PYTHON_COMPILER_H
+#define FERRULE_PYTHON_COMPILER_H
+
+#include "python/ext/errors.h"
+
+#include "ferrule/graph.h"
+
+// builder.c: the graph as a whole.
+
+extern PyType_Spec builder_spec;
+// Waits until no other thread is compiling the graph. No Python code may run between this and
+// the use of the result.
+fr_graph *graph_of(PyObject *builder);
+
+// values.c and ops.c: further methods of the builder.
+
+extern PyMethodDef value_methods[];
+extern PyMethodDef op_methods[];
+
+// convert.c: converters for PyArg_ParseTuple's "O&". Text is borrowed from the arguments.
+
+typedef struct dim_list {
+  size_t count;
+  fr_dim items[FR_MAX_RANK];
+} dim_list;
+
+// `items` is NULL for None.
+typedef struct axis_list {
+  size_t count;
+  const int64_t *items;
+  int64_t storage[FR_MAX_RANK];
+} axis_list;
+
+int to_integer(PyObject *object, void *out); // int64_t
+int to_value(PyObject *object, void *out);   // fr_value
+int to_dim(PyObject *object, void *out);     // fr_dim
+int to_dims(PyObject *object, void *out);    // dim_list
+int to_axes(PyObject *object, void *out);    // axis_list
+int to_type(PyObject *object, void *out);    // fr_tensor_type, from (dtype, sizes, kind, index)
+int to_index(PyObject *object, void *out);   // fr_index, from (kind, start or tensor, stop, step)
+
+// Converts each item of a tuple of any length. The caller frees the result with PyMem_Free.
+void *convert_tuple(PyObject *tuple, size_t item_size, int (*convert)(PyObject *, void *),
+                    size_t *count);
+
+PyObject *from_dim(fr_dim dim);
+PyObject *from_values(const fr_value *values, size_t count);
+// These read their last argument, and free the text, only if `status` is FR_OK.
+PyObject *value_or_raise(fr_status status, const fr_value *value);
+PyObject *text_or_raise(fr_status status, char *const *text);
+PyObject *none_or_raise(fr_status status);
+
+#endif

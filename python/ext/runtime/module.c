@@ -1,0 +1,82 @@
+// ferrule._runtime: memory and loaded models. It links libferrule-rt alone.
+#include "python/ext/runtime/runtime.h"
+
+static PyObject *view(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *object;
+  const char *what;
+  return PyArg_ParseTuple(arguments, "Os", &object, &what) ? memory_view(object, what) : NULL;
+}
+
+static PyObject *set_buffer_class(PyObject *Py_UNUSED(module), PyObject *type) {
+  if (!PyType_Check(type) || !PyType_IsSubtype((PyTypeObject *)type, memory_type))
+    return raise_error(FR_CODE_ARGUMENT, "%R is not a subclass of Memory", type);
+  buffer_class = (PyTypeObject *)Py_NewRef(type);
+  Py_RETURN_NONE;
+}
+
+static bool add_tensor(PyObject *tensors, fr_safetensors *file, size_t index) {
+  fr_tensor tensor;
+  if (!succeeded(WITHOUT_GIL(fr_safetensors_read(file, index, &tensor))))
+    return false;
+  PyObject *memory = memory_adopt(&tensor);
+  PyObject *name = memory ? decode_text(fr_safetensors_name(file, index)) : NULL;
+  bool added = name && PyDict_SetItem(tensors, name, memory) == 0;
+  Py_XDECREF(name);
+  Py_XDECREF(memory);
+  return added;
+}
+
+static PyObject *read_safetensors(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  const char *path;
+  fr_safetensors *file;
+  if (!PyArg_ParseTuple(arguments, "y", &path) ||
+      !succeeded(WITHOUT_GIL(fr_safetensors_open(path, &file))))
+    return NULL;
+  PyObject *tensors = PyDict_New();
+  for (size_t i = 0; tensors && i < fr_safetensors_count(file); i++)
+    if (!add_tensor(tensors, file, i))
+      Py_CLEAR(tensors);
+  fr_safetensors_close(file);
+  return tensors;
+}
+
+static PyObject *launch_count(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+  return PyLong_FromUnsignedLongLong(fr_launch_count());
+}
+
+static PyObject *dtype_code(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  const char *name;
+  return PyArg_ParseTuple(arguments, "s", &name) ? PyLong_FromLong(fr_dtype_from_name(name)) : NULL;
+}
+
+static PyObject *dtype_size(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  int code;
+  return PyArg_ParseTuple(arguments, "i", &code) ? PyLong_FromSize_t(fr_dtype_size((fr_dtype)code))
+                                                 : NULL;
+}
+
+static PyMethodDef functions[] = {
+    {"view", view, METH_VARARGS, NULL},
+    {"set_buffer_class", set_buffer_class, METH_O, NULL},
+    {"read_safetensors", read_safetensors, METH_VARARGS, NULL},
+    {"launch_count", launch_count, METH_NOARGS, NULL},
+    {"dtype_code", dtype_code, METH_VARARGS, NULL},
+    {"dtype_size", dtype_size, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ferrule._runtime", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__runtime(void) {
+  if (!arrays_initialize())
+    return NULL;
+  buffer_class = memory_type = (PyTypeObject *)PyType_FromSpec(&memory_spec);
+  PyObject *executable_type = memory_type ? PyType_FromSpec(&executable_spec) : NULL;
+  PyObject *module = executable_type ? PyModule_Create(&definition) : NULL;
+  if (module && (PyModule_AddType(module, memory_type) < 0 ||
+                 PyModule_AddType(module, (PyTypeObject *)executable_type) < 0))
+    Py_CLEAR(module);
+  Py_XDECREF(executable_type);
+  return module;
+}

@@ -1,0 +1,47 @@
+"""Ferrule, a tensor compiler.
+
+Importing it loads only the runtime. The compiler loads when the first graph is built.
+"""
+
+from ferrule import driver, dtype, engine, errors, functional, graph, nn, tensor
+from ferrule._jit import jit
+from ferrule._stats import stats
+from ferrule.errors import (
+    ArgumentError,
+    BoundsError,
+    DeviceError,
+    DTypeError,
+    Error,
+    FileError,
+    FormatError,
+    InternalError,
+    OutOfMemoryError,
+    ShapeError,
+    TraceError,
+    UnsupportedError,
+)
+
+__all__ = [
+    "ArgumentError",
+    "BoundsError",
+    "DTypeError",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "FormatError",
+    "InternalError",
+    "OutOfMemoryError",
+    "ShapeError",
+    "TraceError",
+    "UnsupportedError",
+    "driver",
+    "dtype",
+    "engine",
+    "errors",
+    "functional",
+    "graph",
+    "jit",
+    "nn",
+    "stats",
+    "tensor",
+]

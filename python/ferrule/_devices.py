@@ -1,0 +1,111 @@
+"""Devices, and the names for them that graphs use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ferrule._source import located
+from ferrule.errors import DeviceError
+
+# In the order of fr_device_kind.
+KINDS = ("cpu", "gpu")
+
+
+@dataclass(frozen=True)
+class DeviceRef:
+    """Names a device without opening it."""
+
+    device_type: str
+    id: int = 0
+
+    def __post_init__(self) -> None:
+        if self.device_type not in KINDS or not isinstance(self.id, int) or self.id >> 31:
+            raise located(DeviceError, f"{self.device_type}:{self.id} does not name a device")
+
+    @classmethod
+    def CPU(cls) -> DeviceRef:
+        return cls("cpu")
+
+    @classmethod
+    def GPU(cls, id: int = 0) -> DeviceRef:
+        return cls("gpu", id)
+
+    @classmethod
+    def from_device(cls, device: Device | DeviceRef) -> DeviceRef:
+        if isinstance(device, DeviceRef):
+            return device
+        if isinstance(device, Device):
+            return cls(device.label, device.id)
+        raise located(DeviceError, f"expected a Device or a DeviceRef, not {device!r}")
+
+    def __str__(self) -> str:
+        return f"{self.device_type}:{self.id}"
+
+
+class DeviceSpec(DeviceRef):
+    """A request for a device, to give to `load_devices`."""
+
+    @classmethod
+    def cpu(cls) -> DeviceSpec:
+        return cls("cpu")
+
+    @classmethod
+    def accelerator(cls, id: int = 0) -> DeviceSpec:
+        return cls("gpu", id)
+
+
+class Device:
+    """An open device. Two objects for the same device are equal."""
+
+    label: str
+    id: int
+
+    @property
+    def is_host(self) -> bool:
+        return self.label == "cpu"
+
+    def synchronize(self) -> None:
+        """Wait for the device's work. On the CPU a call has finished when it returns."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and (self.label, self.id) == (other.label, other.id)
+
+    def __hash__(self) -> int:
+        return hash((self.label, self.id))
+
+
+class CPU(Device):
+    """The host's processors."""
+
+    label = "cpu"
+    id = 0
+
+    def __repr__(self) -> str:
+        return "CPU()"
+
+
+class Accelerator(Device):
+    """A GPU. Raises DeviceError if there is none with that number."""
+
+    label = "gpu"
+
+    def __init__(self, id: int = 0) -> None:
+        raise located(
+            DeviceError, f"cannot open accelerator {id}: Ferrule has no GPU back end; use CPU()"
+        )
+
+
+def accelerator_count() -> int:
+    """The number of GPUs that Ferrule can use: none, as it has no GPU back end."""
+    return 0
+
+
+def open_device(device: Device | DeviceRef) -> Device:
+    ref = DeviceRef.from_device(device)
+    return CPU() if ref.device_type == "cpu" else Accelerator(ref.id)
+
+
+def load_devices(specs: Iterable[DeviceSpec]) -> list[Device]:
+    """Open each device."""
+    return [open_device(spec) for spec in specs]

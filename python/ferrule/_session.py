@@ -1,0 +1,114 @@
+"""From a graph or a file to a Model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+
+from ferrule._buffer import FilePath, encode_path
+from ferrule._capture import Weight
+from ferrule._devices import CPU, Device, open_device
+from ferrule._dim import checked_name
+from ferrule._graph import Graph
+from ferrule._model import Model, WeightSource
+from ferrule._source import located
+from ferrule._stats import counters
+from ferrule._trace import Trace
+from ferrule.errors import ArgumentError, FileError
+
+
+def compile_trace(
+    trace: Trace,
+    *,
+    target: str | None = None,
+    fusion: bool = True,
+    index_width: str | int = "auto",
+    narrow_bits: int = 32,
+    entry: str | None = None,
+    weights: WeightSource | None = None,
+) -> Model:
+    if not trace.finished:
+        raise located(ArgumentError, f"graph {trace.name!r} is unfinished: call its output()")
+    if target is not None:
+        checked_name(target, "a target")
+    if not isinstance(narrow_bits, int) or narrow_bits >> 31:
+        raise located(ArgumentError, f"narrow_bits must be 8, 16 or 32, not {narrow_bits!r}")
+    width = checked_name(str(index_width), "an index width")
+    artifact = trace.builder.compile(target, fusion, width, narrow_bits)
+    counters["compiles"] += 1
+
+    model = Model._open(artifact, is_path=False, entry=entry or trace.name)
+    _supply_weights(model, trace.captures.weights, weights)
+    return model
+
+
+def _supply_weights(model: Model, declared: dict[str, Weight], given: WeightSource | None) -> None:
+    # The compiler drops weights that no result depends on.
+    used = {name: declared.get(name, Weight()) for name in model.weight_types}
+    for name, weight in used.items():
+        model._attach(name, weight)
+    if isinstance(given, Mapping):
+        given = {name: given[name] for name in given if name in used or name not in declared}
+    if given is not None:
+        model.load_weights(given)
+    complete = given is not None or not any(weight.is_external for weight in used.values())
+    if complete and not model._pending:
+        model._prepare()
+
+
+def _read_graph(path: FilePath) -> Graph:
+    try:
+        with open(path, "rb") as file:
+            return Graph.parse(file.read(), path)
+    except OSError as error:
+        raise FileError(f"cannot read {os.fsdecode(path)}: {error.strerror}") from None
+
+
+class InferenceSession:
+    """Compiles and loads models for some devices."""
+
+    def __init__(self, devices: Iterable[Device] | None = None) -> None:
+        self.devices = [open_device(device) for device in devices or [CPU()]]
+
+    def load(
+        self,
+        source: Graph | FilePath,
+        *,
+        weights: WeightSource | None = None,
+        entry: str | None = None,
+        target: str | None = None,
+        fusion: bool = True,
+        index_width: str | int = "auto",
+        narrow_bits: int = 32,
+    ) -> Model:
+        """Compile a Graph or an .mlir file, or load a .fer file.
+
+        A .fer file holds native code: trust it as you would a program.
+
+        weights: arrays by name, or a safetensors file.
+        entry: the function to call, where a file has several.
+        target: an LLVM CPU name such as "haswell"; by default this machine's.
+        fusion: False gives a kernel for each op.
+        index_width: "auto", 64 or 32.
+        narrow_bits: what an index width of 32 stands for: 8, 16 or 32.
+        """
+        if entry is not None:
+            checked_name(entry, "an entry point")
+        if not isinstance(source, Graph) and encode_path(source).endswith((b".mlir", b".mlirbc")):
+            source = _read_graph(source)
+        if isinstance(source, Graph):
+            return compile_trace(
+                source._trace,
+                target=target,
+                fusion=fusion,
+                index_width=index_width,
+                narrow_bits=narrow_bits,
+                entry=entry,
+                weights=weights,
+            )
+        if (target, fusion, index_width, narrow_bits) != (None, True, "auto", 32):
+            raise ArgumentError(f"{source} is compiled already, so it takes no compile options")
+        model = Model._open(encode_path(source), is_path=True, entry=entry)
+        if weights is not None:
+            model.load_weights(weights)
+        return model

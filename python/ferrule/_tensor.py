@@ -1,0 +1,359 @@
+"""The one tensor class: concrete outside a graph, and a traced value inside one."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+import ferrule
+from ferrule import _runtime
+from ferrule._buffer import Buffer
+from ferrule._context import defaults
+from ferrule._devices import Device, DeviceRef
+from ferrule._dim import Dim, ShapeLike, Size, SizeLike, integer
+from ferrule._source import located
+from ferrule._types import TensorType, shape_text
+from ferrule.dtype import DType, DTypeLike
+from ferrule.errors import DeviceError, DTypeError, TraceError
+
+if TYPE_CHECKING:
+    from ferrule._model import Model
+    from ferrule._trace import Trace
+
+TensorLike: TypeAlias = "Tensor | Buffer | Dim | npt.ArrayLike"
+_Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, np.generic) or hasattr(type(value), "__dlpack__")
+
+
+def to_buffer(data: object, dtype: DType | None = None) -> Buffer:
+    """Arrays are shared unless `dtype` differs. Python floats get the default dtype."""
+    if is_array(data):
+        buffer = _runtime.view(data, "an operand")
+        if dtype is None or dtype is buffer.dtype:
+            return buffer
+        return Buffer.from_numpy(buffer.to_numpy().astype(dtype.to_numpy()))
+    try:
+        array = np.array(data)
+        if array.dtype.kind in "OSU":
+            raise TypeError("it must hold numbers of up to 64 bits")
+        if dtype is None and array.dtype == np.float64:
+            dtype = defaults()[0]
+        if dtype is not None:
+            array = np.array(data, dtype.to_numpy())
+    except TraceError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise located(DTypeError, f"cannot make a tensor from {data!r:.60}: {error}") from None
+    return Buffer.from_numpy(array)
+
+
+def _operator(name: str, *, reflected: bool = False) -> _Operator:
+    def apply(self: Tensor, other: TensorLike) -> Tensor:
+        if not (isinstance(other, int | float | Dim | list | tuple) or is_array(other)):
+            return NotImplemented  # type: ignore[no-any-return]
+        function: Callable[..., Tensor] = getattr(ferrule.functional, name)
+        return function(other, self) if reflected else function(self, other)
+
+    return apply
+
+
+def _operators(name: str) -> tuple[_Operator, _Operator, _Operator]:
+    """The plain, reflected and augmented forms. The last writes only to a mutable input."""
+    plain = _operator(name)
+
+    def augmented(self: Tensor, other: TensorLike) -> Tensor:
+        result = plain(self, other)
+        if not self._mutable_input or result is NotImplemented:
+            return result
+        self[...] = result
+        return self
+
+    return plain, _operator(name, reflected=True), augmented
+
+
+def _method(name: str) -> Callable[..., Tensor]:
+    def call(self: Tensor, /, *args: Any, **options: Any) -> Tensor:
+        # numpy.sum(tensor) and its kin come here, and pass out=None.
+        given = {option: value for option, value in options.items() if value is not None}
+        function: Callable[..., Tensor] = getattr(ferrule.functional, name)
+        return function(self, *args, **given)
+
+    call.__doc__ = f"See `ferrule.functional.{name}`."
+    return call
+
+
+def _creator(name: str) -> staticmethod[..., Tensor]:
+    return staticmethod(
+        lambda *args, **options: getattr(ferrule.functional, name)(*args, **options)
+    )
+
+
+class Tensor:
+    """An array with NumPy's operators, indexing and usual methods.
+
+    Inside a graph, ops on it are recorded. Outside one they run at once.
+
+    >>> (Tensor([1.0, 2.0]) * 3).tolist()
+    [3.0, 6.0]
+    """
+
+    # Makes `array + tensor` ours.
+    __array_priority__ = 100
+
+    # A concrete tensor has a buffer, or a type and a way to make one.
+    _buffer: Buffer | None = None
+    _initializer: Callable[[], Buffer] | None = None
+    # The models that have it as a weight, and under which name.
+    _bindings: weakref.WeakKeyDictionary[Model, str] | None = None
+
+    # A traced one is a value in a graph.
+    _trace: Trace | None = None
+    _value = 0
+    _mutable_input = 0
+
+    _type: TensorType | None = None
+    # NumPy would write through it to another array, which we cannot.
+    _is_view = False
+
+    def __init__(
+        self,
+        data: Tensor | Buffer | npt.ArrayLike,
+        dtype: DTypeLike | None = None,
+        device: Device | DeviceRef | None = None,
+    ) -> None:
+        """Copy `data`. An array keeps its dtype; Python floats get that of `defaults()`."""
+        element = None if dtype is None else DType.from_numpy(dtype)
+        self._buffer = Buffer(to_buffer(data, element), defaults(device=device)[1])
+
+    @staticmethod
+    def from_dlpack(array: object) -> Tensor:
+        """A Tensor that shares the memory of a Buffer, a NumPy array or any DLPack producer."""
+        return concrete(Buffer.from_dlpack(array))
+
+    from_numpy = from_dlpack
+    constant = _creator("asarray")
+    zeros = _creator("zeros")
+    ones = _creator("ones")
+    full = _creator("full")
+    arange = _creator("arange")
+
+    @property
+    def type(self) -> TensorType:
+        if self._type is None:
+            if self._trace is not None:
+                self._type = self._trace.type_of(self._value)
+            else:
+                buffer = self._to_buffer()
+                self._type = TensorType(buffer.dtype, buffer.shape, buffer.device)
+        return self._type
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        """An int for each size that is known now, and a Dim for each other."""
+        return self.type.shape
+
+    @property
+    def device(self) -> DeviceRef:
+        return self.type.device
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    rank = ndim
+
+    @property
+    def size(self) -> Size:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> Tensor:
+        return ferrule.functional.transpose(self)
+
+    @property
+    def mT(self) -> Tensor:
+        return ferrule.functional.matrix_transpose(self)
+
+    def to(self, device: Device | DeviceRef) -> Tensor:
+        """This tensor on `device`: itself if it is there already."""
+        target = DeviceRef.from_device(device)
+        if str(target) != str(self.device):
+            raise located(DeviceError, f"cannot move to {target}: Ferrule has no GPU back end")
+        return self
+
+    def reshape(self, shape: ShapeLike = (), *rest: SizeLike) -> Tensor:
+        """`x.reshape(2, 3)` or `x.reshape((2, 3))`."""
+        return ferrule.functional.reshape(self, (shape, *rest) if rest else shape)  # type: ignore[arg-type]
+
+    def transpose(self, axes: int | Sequence[int] | None = None, *rest: int) -> Tensor:
+        """`x.transpose(1, 0, 2)` or `x.transpose((1, 0, 2))`. Without axes, reverses them."""
+        return ferrule.functional.transpose(self, (axes, *rest) if isinstance(axes, int) else axes)
+
+    all = _method("all")
+    any = _method("any")
+    argmax = _method("argmax")
+    argmin = _method("argmin")
+    astype = cast = _method("astype")
+    broadcast_to = _method("broadcast_to")
+    clip = _method("clip")
+    copy = _method("copy")
+    cumsum = _method("cumsum")
+    flatten = ravel = _method("ravel")
+    max = _method("max")
+    mean = _method("mean")
+    min = _method("min")
+    prod = _method("prod")
+    squeeze = _method("squeeze")
+    std = _method("std")
+    sum = _method("sum")
+    swapaxes = _method("swapaxes")
+    var = _method("var")
+
+    __abs__ = _method("abs")
+    __invert__ = _method("bitwise_invert")
+    __neg__ = _method("negative")
+    __pos__ = _method("positive")
+
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __hash__ = object.__hash__
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("subtract")
+    __mul__, __rmul__, __imul__ = _operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators("remainder")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __and__, __rand__, __iand__ = _operators("bitwise_and")
+    __or__, __ror__, __ior__ = _operators("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
+
+    def __getitem__(self, key: object) -> Tensor:
+        from ferrule._ops.indexing import read
+
+        return read(self, key)
+
+    def __setitem__(self, key: object, value: TensorLike) -> None:
+        from ferrule._ops.indexing import write
+
+        write(self, key, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise located(DTypeError, "a tensor of rank 0 has no length")
+        return integer(self.shape[0], "a length")
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def _to_buffer(self) -> Buffer:
+        if self._buffer is None:
+            if self._initializer is None:
+                raise located(
+                    TraceError,
+                    f"{self!r} has no value until its graph runs; use ferrule's ops on it, with "
+                    "`where` in place of `if`",
+                )
+            self._buffer = self._initializer()
+        return self._buffer
+
+    @property
+    def _is_frozen(self) -> bool:
+        """Whether nothing but `_replace` changes this concrete tensor."""
+        return self._buffer is None or self._buffer.read_only
+
+    def _replace(self, buffer: Buffer) -> None:
+        """Take a frozen buffer of the same type, here and in every model that has this weight."""
+        self._buffer = buffer
+        for model, name in list(self._bindings.items()) if self._bindings else ():
+            model._set_weight(name, buffer)
+
+    def to_numpy(self) -> npt.NDArray[Any]:
+        """A NumPy array that shares this memory."""
+        return self._to_buffer().to_numpy()
+
+    def tolist(self) -> Any:
+        return self.to_numpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        return self._to_buffer().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if not self.dtype.is_integral() or self.shape:
+            raise located(DTypeError, f"a tensor of {self.type} is not an integer scalar")
+        if self._trace is not None:
+            raise located(
+                TraceError,
+                f"{self!r} has no value until its graph runs; ops.bind_size makes a size of it",
+            )
+        return int(self)
+
+    def __array__(
+        self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
+    ) -> npt.NDArray[Any]:
+        return self._to_buffer().__array__(dtype, copy)
+
+    def __dlpack__(self, **options: Any) -> object:
+        return self._to_buffer().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._to_buffer().__dlpack_device__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor, (self.to_numpy(),)
+
+    def __repr__(self) -> str:
+        if self._trace is not None:
+            return f"Tensor({self.dtype}{shape_text(self.shape)} in graph {self._trace.name!r})"
+        elements = np.array2string(self.to_numpy(), separator=", ", prefix="Tensor(")
+        return f"Tensor({elements}, dtype={self.dtype})"
+
+
+def concrete(buffer: Buffer) -> Tensor:
+    tensor = Tensor.__new__(Tensor)
+    tensor._buffer = buffer
+    return tensor
+
+
+def deferred(type: TensorType, initializer: Callable[[], Buffer]) -> Tensor:
+    """A concrete tensor whose read-only buffer is made when it is first needed."""
+    tensor = Tensor.__new__(Tensor)
+    tensor._type, tensor._initializer = type, initializer
+    return tensor
+
+
+def traced(trace: Trace, value: int) -> Tensor:
+    tensor = Tensor.__new__(Tensor)
+    tensor._trace, tensor._value = trace, value
+    return tensor

@@ -1,0 +1,6 @@
+"""Compiling, loading and running models."""
+
+from ferrule._model import Model
+from ferrule._session import InferenceSession
+
+__all__ = ["InferenceSession", "Model"]

@@ -1,0 +1,204 @@
+"""The ops, with the array API's names and NumPy's usual aliases. `ferrule.graph.ops` is this.
+
+Inside a graph an op is recorded; outside one it runs at once. The elementwise functions (`add`,
+`exp`, `where`...) come from the compiler's table when one is first asked for.
+"""
+
+from collections.abc import Callable as _Callable
+
+from ferrule._ops.creation import (
+    arange,
+    asarray,
+    bind_size,
+    bound_size,
+    eye,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    tril,
+    triu,
+    zeros,
+    zeros_like,
+)
+from ferrule._ops.elementwise import (
+    astype,
+    clip,
+    copy,
+    gelu,
+    logaddexp,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    positive,
+    reciprocal,
+    relu,
+    result_type,
+    sigmoid,
+    silu,
+    square,
+)
+from ferrule._ops.elementwise import table as _table
+from ferrule._ops.indexing import (
+    argwhere,
+    nonzero,
+    roll,
+    scatter,
+    scatter_add,
+    take,
+    take_along_axis,
+)
+from ferrule._ops.products import matmul, outer, vecdot
+from ferrule._ops.reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    cumsum,
+    cumulative_sum,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    var,
+)
+from ferrule._ops.rows import (
+    layer_norm,
+    log_softmax,
+    logsumexp,
+    scaled_dot_product_attention,
+    softmax,
+)
+from ferrule._ops.shapes import (
+    broadcast_to,
+    concat,
+    expand_dims,
+    flip,
+    matrix_transpose,
+    moveaxis,
+    pad,
+    permute_dims,
+    ravel,
+    repeat,
+    reshape,
+    split,
+    squeeze,
+    stack,
+    swapaxes,
+    tile,
+    unstack,
+)
+from ferrule._tensor import Tensor as _Tensor
+
+amax = max
+amin = min
+cast = astype
+concatenate = concat
+constant = asarray
+flatten = ravel
+gather = take
+transpose = permute_dims
+unsqueeze = expand_dims
+
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "arange",
+    "argmax",
+    "argmin",
+    "argwhere",
+    "asarray",
+    "astype",
+    "bind_size",
+    "bound_size",
+    "broadcast_to",
+    "cast",
+    "clip",
+    "concat",
+    "concatenate",
+    "constant",
+    "copy",
+    "count_nonzero",
+    "cumsum",
+    "cumulative_sum",
+    "expand_dims",
+    "eye",
+    "flatten",
+    "flip",
+    "full",
+    "full_like",
+    "gather",
+    "gelu",
+    "layer_norm",
+    "log_softmax",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "logsumexp",
+    "matmul",
+    "matrix_transpose",
+    "max",
+    "mean",
+    "min",
+    "moveaxis",
+    "nonzero",
+    "ones",
+    "ones_like",
+    "outer",
+    "pad",
+    "permute_dims",
+    "positive",
+    "prod",
+    "ravel",
+    "reciprocal",
+    "relu",
+    "repeat",
+    "reshape",
+    "result_type",
+    "roll",
+    "scaled_dot_product_attention",
+    "scatter",
+    "scatter_add",
+    "sigmoid",
+    "silu",
+    "softmax",
+    "split",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
+    "sum",
+    "swapaxes",
+    "take",
+    "take_along_axis",
+    "tile",
+    "transpose",
+    "tril",
+    "triu",
+    "unsqueeze",
+    "unstack",
+    "var",
+    "vecdot",
+    "zeros",
+    "zeros_like",
+]
+
+
+def __getattr__(name: str) -> _Callable[..., _Tensor]:
+    # Tools probe for private names, which must not load the compiler.
+    if name.startswith("_") or name not in _table():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals().update(_table())
+    return _table()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_table()])

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=[True, False], ids=["fused", "unfused"])
+def fusion(request):
+    return request.param

@@ -1,0 +1,22 @@
+from harness import ROOT, python
+
+
+def output_of(name):
+    return python(ROOT / "examples" / name).stdout
+
+
+def test_add():
+    assert output_of("add.py") == "[11. 22. 33. 44.]\n"
+
+
+def test_sum():
+    output = output_of("sum.py")
+    assert "graph.sum" in output
+    assert output.endswith("= 523776.0\n")
+
+
+def test_mlp():
+    output = output_of("mlp.py")
+    assert "Linear(in_dim=10, out_dim=20, bias=True)" in output
+    assert "\nfloat32: matches NumPy" in output
+    assert "\nbfloat16: matches NumPy" in output

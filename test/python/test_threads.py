@@ -1,0 +1,104 @@
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import ferrule
+from ferrule.engine import InferenceSession
+from ferrule.graph import Graph
+from ferrule.nn import Linear
+from ferrule.tensor import Tensor
+from harness import assert_same, build, call, compiles, f32, floats
+
+THREADS = 4
+
+
+def together(work):
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(work, range(THREADS)))
+
+
+def test_each_thread_has_its_own_current_graph():
+    barrier = threading.Barrier(THREADS, timeout=60)
+
+    def work(number):
+        with Graph(f"g{number}", input_types=[f32(1)]) as graph:
+            barrier.wait()
+            y = graph.inputs[0] + number
+            barrier.wait()
+            graph.output(y * 2)
+        return InferenceSession().load(graph)(floats([1]))[0].item()
+
+    assert together(work) == [2, 4, 6, 8]
+
+
+def test_other_threads_stay_eager_while_one_builds():
+    with Graph("g"):
+        assert together(lambda number: (Tensor([1]) + number).item()) == [1, 2, 3, 4]
+
+
+def test_threads_compile_and_print_one_graph():
+    graph = Graph("g", lambda x: x * 2, [f32(1)])
+    text = str(graph)
+
+    def work(number):
+        model = InferenceSession().load(graph)
+        return model(floats([number]))[0].item(), str(graph)
+
+    assert together(work) == [(2 * number, text) for number in range(THREADS)]
+
+
+def test_threads_share_a_model_and_a_jitted_function():
+    model, function = build(lambda x: x @ x, f32("n", "n")), ferrule.jit(lambda x: x + 1)
+
+    def work(number):
+        for size in (2, 200) * 10:
+            x = np.full((size, size), number, np.float32)
+            assert_same(call(model, x)[0], np.full_like(x, size * number**2))
+            assert function(floats([number])).item() == number + 1
+
+    with compiles(1):
+        together(work)
+
+
+def test_weights_change_while_others_call():
+    layer, x = Linear(200, 200, bias=False), np.ones((200, 200), np.float32)
+    layer.load_state_dict({"weight": x})
+    compiled = layer.compile(f32(200, 200))
+
+    def work(number):
+        for step in range(30):
+            if number == 0:
+                layer.load_state_dict(
+                    {"weight": np.frombuffer(bytes(x * step), "f").reshape(x.shape)}
+                )
+            assert np.unique(np.asarray(compiled(x))).size == 1
+
+    together(work)
+    assert np.asarray(compiled(x))[0, 0] == 200 * 29
+
+
+def lets_others_run(work):
+    """Whether a waiting thread gets the GIL, when only `work` can give it up."""
+    go, ran, interval = threading.Event(), [], sys.getswitchinterval()
+    thread = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        go.set()
+        for _ in range(200):
+            if not ran:
+                work()
+        return bool(ran)
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+def test_long_work_releases_the_gil_and_short_work_keeps_it():
+    graph = Graph("g", lambda x: x @ x, [f32("n", "n")])
+    model, large, small = InferenceSession().load(graph), np.ones((700, 700), "f"), floats([[1]])
+    assert lets_others_run(lambda: graph._trace.builder.compile(None, True, "auto", 32))
+    assert lets_others_run(lambda: model(large))
+    assert not lets_others_run(lambda: model(small))
