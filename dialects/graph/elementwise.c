@@ -27,10 +27,10 @@ static bool infer_cast(fr_inference *inf) { return broadcast_operands(inf, inf->
 
 #define ROW(op_name, text, names, count, more_traits, rule, kinds, ...)                            \
   {                                                                                                \
-    .name = op_name, .summary = text, .operands = names, .results = "result",                      \
+    .name = (op_name), .summary = (text), .operands = (names), .results = "result",                \
     .traits = FR_PURE | (more_traits), .verify = fr_graph_verify, .fold = fr_fold_elementwise,     \
     .canonicalize = fr_simplify_elementwise, .data = &(const fr_elementwise) {                     \
-      .op = {rule, kinds, .elementwise = true}, .arity = count, __VA_ARGS__                        \
+      .op = {rule, kinds, .elementwise = true}, .arity = (count), __VA_ARGS__                      \
     }                                                                                              \
   }
 #define UNARY(name, text, ...) ROW(name, text, "x", 1, 0, infer_uniform, __VA_ARGS__)
@@ -39,14 +39,14 @@ static bool infer_cast(fr_inference *inf) { return broadcast_operands(inf, inf->
   ROW(name, text, "x, y", 2, FR_COMMUTATIVE, infer_uniform, __VA_ARGS__)
 
 #define TRANSCENDENTAL(name, text, instructions)                                                   \
-  UNARY(name, text, FR_KIND_FLOAT, .on_float = "math." name, .cost = instructions,                 \
+  UNARY(name, text, FR_KIND_FLOAT, .on_float = "math." name, .cost = (instructions),               \
         .approximate = true)
 #define ROUNDING(name, text, op)                                                                   \
-  UNARY(name, text, FR_KIND_ANY, .on_float = op, .body = fr_emit_identity, .idempotent = true,     \
+  UNARY(name, text, FR_KIND_ANY, .on_float = (op), .body = fr_emit_identity, .idempotent = true,   \
         .keeps_integers = true)
 #define TEST(arity, name, text, emit)                                                              \
-  arity(name, text, FR_KIND_ANY, .body = emit, .gives_bool = true)
-#define ON_INTEGERS(op) .on_signed = op, .on_unsigned = op
+  arity(name, text, FR_KIND_ANY, .body = (emit), .gives_bool = true)
+#define ON_INTEGERS(op) .on_signed = (op), .on_unsigned = (op)
 #define BITS (FR_KIND_INTEGER | FR_KIND_BOOL)
 
 static const fr_op_def ops[] = {

@@ -75,7 +75,7 @@ static bool check_operands(fr_inference *inf) {
                        fr_device_text(inf->context, inf->in[0].device),
                        fr_device_text(inf->context, inf->in[i].device));
   }
-  return !row->accepts || fr_dtype_is(inf->in[0].dtype, row->accepts) ||
+  return !row->accepts || !inf->in_count || fr_dtype_is(inf->in[0].dtype, row->accepts) ||
          fr_reject(inf, FR_CODE_DTYPE, "takes %s, not %s", kinds_text(row->accepts),
                    fr_dtype_name(inf->in[0].dtype));
 }
@@ -139,10 +139,8 @@ static bool infer(fr_inference *inf, const fr_shape *declared) {
 
 static bool read_type(fr_inference *inf, MlirValue value, fr_shape *out) {
   const char *problem = fr_type_problem(fr_type(value));
-  if (problem)
-    return fr_reject(inf, FR_CODE_SHAPE, "%s", problem);
-  *out = fr_shape_of(value);
-  return true;
+  *out = problem ? (fr_shape){0} : fr_shape_of(value);
+  return !problem || fr_reject(inf, FR_CODE_SHAPE, "%s", problem);
 }
 
 bool fr_graph_infer(fr_inference *inf, MlirOperation op, bool retype) {

@@ -71,7 +71,7 @@ static bool infer_matmul(fr_inference *inf) {
 }
 
 #define REDUCTION_WITH(op_name, text, more)                                                        \
-  .name = op_name, .summary = text, .operands = "x", .results = "result",                          \
+  .name = (op_name), .summary = (text), .operands = "x", .results = "result",                      \
   .attributes = "axes: ints" more, .traits = FR_PURE
 #define REDUCTION(name, text) REDUCTION_WITH(name, text, "")
 

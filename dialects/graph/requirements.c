@@ -174,24 +174,45 @@ bool fr_broadcast_to(fr_inference *inf, const fr_shape *from, fr_shape *to) {
   return true;
 }
 
+typedef FR_ARRAY(char) text_buffer;
+
+static void append(fr_arena *arena, text_buffer *buffer, const char *text) {
+  for (; *text; text++)
+    FR_PUSH(arena, *buffer, *text);
+}
+
+// Releases the arena.
+static const char *intern(MlirContext context, fr_arena *arena, text_buffer *buffer) {
+  FR_PUSH(arena, *buffer, '\0');
+  const char *text = fr_format(context, "%s", buffer->items);
+  fr_arena_release(arena);
+  return text;
+}
+
 const char *fr_fill_message(MlirContext context, const char *message, fr_size lhs, fr_size rhs) {
-  const char *filled = "";
-  for (const char *brace; (brace = strchr(message, '{'));) {
-    bool placeholder = (brace[1] == '0' || brace[1] == '1') && brace[2] == '}';
-    if (!placeholder && brace[1] != '{')
-      return NULL;
-    filled = fr_format(context, "%s%.*s%s", filled, (int)(brace - message), message,
-                       placeholder ? fr_size_text(context, brace[1] == '0' ? lhs : rhs) : "{");
-    message = brace + (placeholder ? 3 : 2);
+  fr_arena arena = {0};
+  text_buffer filled = {0};
+  bool valid = true;
+  for (const char *at = message; valid && *at; at++) {
+    if (at[0] == '{' && (at[1] == '0' || at[1] == '1') && at[2] == '}') {
+      append(&arena, &filled, fr_size_text(context, at[1] == '0' ? lhs : rhs));
+      at += 2;
+      continue;
+    }
+    FR_PUSH(&arena, filled, *at);
+    if (*at == '{')
+      valid = *++at == '{';
   }
-  return fr_format(context, "%s%s", filled, message);
+  const char *text = intern(context, &arena, &filled);
+  return valid ? text : NULL;
 }
 
 static const char *with_braces_doubled(MlirContext context, const char *text) {
-  const char *doubled = "";
-  for (const char *brace; (brace = strchr(text, '{')); text = brace + 1)
-    doubled = fr_format(context, "%s%.*s{{", doubled, (int)(brace - text), text);
-  return fr_format(context, "%s%s", doubled, text);
+  fr_arena arena = {0};
+  text_buffer doubled = {0};
+  for (; *text; text++)
+    append(&arena, &doubled, *text == '{' ? "{{" : (const char[]){*text, '\0'});
+  return intern(context, &arena, &doubled);
 }
 
 MlirOperation fr_emit_check(fr_builder *b, const char *subject, const fr_requirement *requirement) {

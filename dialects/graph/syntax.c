@@ -9,12 +9,10 @@ typedef struct operands {
 } operands;
 
 static bool parse_operands(fr_parser *parser, operands *out) {
-  out->count = 0;
-  do {
-    if (!fr_parse_use(parser, &out->uses[out->count++]))
-      return false;
-  } while (out->count < FR_COUNT(out->uses) && fr_accept(parser, ","));
-  return true;
+  if (!fr_parse_use(parser, &out->uses[0]))
+    return false;
+  out->count = fr_accept(parser, ",") ? 2 : 1;
+  return out->count == 1 || fr_parse_use(parser, &out->uses[1]);
 }
 
 static void print_operands(fr_printer *printer, MlirOperation op) {

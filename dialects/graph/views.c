@@ -209,7 +209,7 @@ static bool infer_split(fr_inference *inf) {
 }
 
 #define VIEW(op_name, text, operand_names)                                                         \
-  .name = op_name, .summary = text, .operands = operand_names, .results = "result",                \
+  .name = (op_name), .summary = (text), .operands = (operand_names), .results = "result",          \
   .traits = FR_PURE
 
 #define WINDOW                                                                                     \

@@ -49,23 +49,25 @@ static MlirValue compare_signed_with_uint64(fr_graph *g, const char *name, const
   return apply(g, "where", FR_VALUES(negative, if_negative, usual));
 }
 
-static MlirValue promote_and_apply(fr_graph *g, const fr_op_def *def, const fr_term *terms) {
+static MlirValue promote_and_apply(fr_graph *g, const fr_op_def *def, const fr_term *terms,
+                                   size_t count) {
   const fr_elementwise *row = fr_elementwise_of(def);
-  size_t first = row->arity == 3; // where's condition stays out
-  fr_dtype dtype = fr_common_dtype(terms + first, row->arity - first);
-  if (row->gives_bool && dtype == FR_FLOAT64 && row->arity == 2 &&
+  size_t first = count == 3; // where's condition stays out
+  fr_dtype dtype = fr_common_dtype(terms + first, count - first);
+  if (row->gives_bool && dtype == FR_FLOAT64 && count == 2 &&
       fr_dtype_is(terms[0].dtype, FR_KIND_INTEGER) && fr_dtype_is(terms[1].dtype, FR_KIND_INTEGER))
     return compare_signed_with_uint64(g, def->name, terms);
   if (row->op.accepts == FR_KIND_FLOAT && !fr_dtype_is(dtype, FR_KIND_FLOAT))
-    dtype = all_weak(terms, row->arity) ? FR_FLOAT64 : FR_FLOAT32;
+    dtype = all_weak(terms, count) ? FR_FLOAT64 : FR_FLOAT32;
+  // A tensor's condition makes a tensor of two scalars.
   if (first && all_weak(terms + 1, 2) && !terms->weak)
     dtype = fr_default_dtype(&(fr_term){.dtype = dtype, .weak = true});
 
-  fr_device_ref device = fr_common_device(terms, row->arity);
+  fr_device_ref device = fr_common_device(terms, count);
   MlirValue operands[MAX_ARITY];
-  for (size_t i = 0; i < row->arity; i++)
+  for (size_t i = 0; i < count; i++)
     operands[i] = fr_convert(g, terms[i], i < first ? FR_BOOL : dtype, device);
-  return apply(g, def->name, (fr_values){operands, row->arity});
+  return apply(g, def->name, (fr_values){operands, count});
 }
 
 fr_status fr_graph_elementwise(fr_graph *g, const char *name, const fr_value *operands,
@@ -78,13 +80,13 @@ fr_status fr_graph_elementwise(fr_graph *g, const char *name, const fr_value *op
   else if (count != fr_elementwise_of(def)->arity)
     fr_call_fail(g, FR_CODE_ARGUMENT, "takes %zu operands, not %zu", fr_elementwise_of(def)->arity,
                  count);
-  if (!exists || g->error || !fr_check_list(g, operands, count))
+  if (!exists || count > MAX_ARITY || g->error || !fr_check_list(g, operands, count))
     return fr_call_return(g, (MlirValue){0}, out);
 
   fr_term terms[MAX_ARITY] = {0};
   for (size_t i = 0; i < count; i++)
     terms[i] = fr_read_term(g, operands[i]);
-  fr_term result = fr_term_for(promote_and_apply(g, def, terms));
+  fr_term result = fr_term_for(promote_and_apply(g, def, terms, count));
   result.weak = all_weak(terms, count);
   return fr_call_return_term(g, result, out);
 }
