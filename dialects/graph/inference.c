@@ -110,11 +110,12 @@ static bool check_result(fr_inference *inf, const fr_shape *result) {
 
 static bool apply_rule(fr_inference *inf, const fr_shape *declared) {
   const fr_graph_op *row = inf->def->data;
-  for (size_t i = 0; i < inf->out_count; i++)
+  size_t count = inf->out_count;
+  for (size_t i = 0; i < count; i++)
     inf->out[i] = declared ? declared[i] : (fr_shape){0};
   if (!check_operands(inf) || !row->infer(inf))
     return false;
-  for (size_t i = 0; i < inf->out_count; i++) {
+  for (size_t i = 0; i < count; i++) {
     if (inf->in_count)
       inf->out[i].device = inf->in[0].device;
     if ((declared && !keep_declared(inf, &declared[i], &inf->out[i])) ||
@@ -218,7 +219,7 @@ MlirOperation fr_graph_build(fr_builder *b, const char *name, fr_graph_spec spec
 bool fr_graph_rebuild(fr_builder *b, MlirOperation op, const char *name, fr_values operands,
                       fr_attrs attrs) {
   fr_shape result = fr_shape_of(fr_result(op, 0));
-  fr_graph_spec spec = {operands, attrs, .results = &result, .only_if_proven = true};
+  fr_graph_spec spec = {operands, attrs, &result, .result_count = 1, .only_if_proven = true};
   MlirOperation replacement = fr_graph_build(b, name, spec, NULL);
   if (replacement.ptr)
     fr_replace(b, op, FR_VALUES(fr_result(replacement, 0)));

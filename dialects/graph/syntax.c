@@ -4,15 +4,15 @@
 #include "lib/ir/op_layout.h"
 
 typedef struct operands {
-  fr_use uses[2];
+  fr_use first, second;
   size_t count;
 } operands;
 
 static bool parse_operands(fr_parser *parser, operands *out) {
-  if (!fr_parse_use(parser, &out->uses[0]))
+  if (!fr_parse_use(parser, &out->first))
     return false;
   out->count = fr_accept(parser, ",") ? 2 : 1;
-  return out->count == 1 || fr_parse_use(parser, &out->uses[1]);
+  return out->count == 1 || fr_parse_use(parser, &out->second);
 }
 
 static void print_operands(fr_printer *printer, MlirOperation op) {
@@ -27,7 +27,8 @@ static bool parse_types(fr_parser *parser, const operands *in) {
   if (!fr_parse_other_attributes(parser, false) || !fr_parse(parser, ":"))
     return false;
   for (size_t i = 0; i < in->count; i++)
-    if (!fr_parse_type(parser, &type) || !fr_resolve_use(parser, in->uses[i], type) ||
+    if (!fr_parse_type(parser, &type) ||
+        !fr_resolve_use(parser, i ? in->second : in->first, type) ||
         !fr_parse(parser, i + 1 < in->count ? "," : "->"))
       return false;
   if (!fr_parse_type(parser, &type))
