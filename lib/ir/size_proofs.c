@@ -50,8 +50,9 @@ static bool holds_at(const linear_form *form, fr_size value) {
 
 static bool holds_for_quotient(const linear_form *form, fr_atom atom, bool rising) {
   if (fr_size_is_constant(atom.y)) {
-    // y * (x / y) lies in [x - y + 1, x].
-    linear_form scaled = {form->factor, fr_size_mul(form->rest, atom.y), form->steps};
+    // y * (x / y) lies in [x - y + 1, x], and a multiple of y above -y is not negative.
+    fr_size rest = fr_size_add(fr_size_mul(form->rest, atom.y), fr_size_of(atom.y.constant - 1));
+    linear_form scaled = {form->factor, rest, form->steps};
     fr_size slack = fr_size_of(rising ? 1 - atom.y.constant : 0);
     if (holds_at(&scaled, fr_size_add(atom.x, slack)))
       return true;

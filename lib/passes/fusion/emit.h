@@ -1,0 +1,57 @@
+// Turning a plan into a host function and its kernels.
+#ifndef FERRULE_PASSES_FUSION_EMIT_H
+#define FERRULE_PASSES_FUSION_EMIT_H
+
+#include "dialects/kernel/kernel.h"
+#include "lib/ir/size_terms.h"
+#include "lib/passes/fusion/plan.h"
+
+typedef struct fr_host {
+  fr_plan *plan;
+  MlirSymbolTable symbols;
+  size_t *kernel_count; // in the module
+  fr_builder module;    // for kernels
+  fr_builder prologue;  // for sizes and checks: before the launches that follow a symbol's birth
+  fr_builder body;
+  fr_map sizes; // from a size or an atom, as an attribute, to its value
+} fr_host;
+
+// emit_sizes.c
+// Floor division, minimum or maximum of two emitted operands.
+MlirValue fr_emit_atom(fr_builder *b, fr_atom atom, MlirValue x, MlirValue y);
+MlirValue fr_host_size(fr_host *host, fr_size size);
+bool fr_is_symbol_defined(const fr_host *host, const char *name);
+void fr_define_symbol(fr_host *host, const char *name, MlirValue value);
+
+// A kernel under construction. It gains a parameter for each host value that it asks for.
+typedef struct fr_kernel_writer {
+  fr_host *host;
+  fr_group *group;
+  MlirOperation op;
+  fr_builder top; // before the kernel's loop
+  FR_ARRAY(MlirValue) arguments;
+  fr_map parameters;
+} fr_kernel_writer;
+
+// emit_kernel.c
+MlirValue fr_kernel_parameter(fr_kernel_writer *w, MlirValue on_host);
+// Emits the kernel and its launch. `destination` is a flat buffer.
+void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination);
+void fr_emit_copy(fr_host *host, MlirValue to, MlirValue from, fr_size count);
+
+// emit_elements.c
+MlirValue fr_emit_index(fr_kernel_writer *w, fr_scope *scope, fr_size index);
+MlirValue fr_emit_offset(fr_kernel_writer *w, fr_scope *scope, fr_size offset);
+// Checks, once, the index that a gather or scatter reads.
+MlirValue fr_emit_variable(fr_kernel_writer *w, fr_variable *variable);
+// In the dtype's compute type.
+MlirValue fr_emit_element(fr_kernel_writer *w, fr_element *element);
+MlirValue fr_emit_load(fr_builder *b, MlirValue buffer, MlirValue offset, MlirValue mask);
+void fr_emit_store(fr_builder *b, MlirValue value, MlirValue buffer, MlirValue offset);
+MlirValue fr_widen_to_i64(fr_builder *b, MlirValue value, fr_dtype dtype);
+
+// emit_host.c
+// Puts the host function in place of the plan's function.
+bool fr_emit_host_function(fr_plan *plan, MlirSymbolTable symbols, size_t *kernel_count);
+
+#endif

@@ -1,0 +1,277 @@
+// Deciding, from the last op to the first, which tensors are computed where they are needed and
+// which are stored.
+#include "lib/ir/size_terms.h"
+#include "lib/passes/fusion/plan.h"
+
+enum {
+  MAX_DEPTH = 120,    // bounds the recursion that emits a kernel
+  MAX_ELEMENTS = 600, // LLVM is slow on larger kernels
+  MAX_COPIES = 4,     // of one op in one kernel
+  MAX_PIECES = 4,     // each piece of a concat is visited for every element
+  CHEAP = 8,          // in vector instructions: not worth a trip through memory
+  SMALL_COUNT = 1024, // elements for which a further launch costs more than it saves
+};
+
+static bool is_matmul_operand(const fr_element *element) {
+  return element->scope->reduction && element->scope->reduction->tensor->role == FR_ROLE_MATMUL;
+}
+
+typedef struct leaf_search {
+  const fr_variable *variable;
+  bool only_nested;
+} leaf_search;
+
+static bool is_other_leaf(fr_atom leaf, bool nested, void *data) {
+  const leaf_search *search = data;
+  return (search->only_nested && !nested) ||
+         !fr_size_same(fr_size_of_atom(leaf.attr), search->variable->index);
+}
+
+// Whether the position moves with the last counter of `scope`, along which vectors usually lie.
+static bool follows_last_counter(const fr_element *element, const fr_scope *scope,
+                                 bool only_nested) {
+  if (!scope->counters.count)
+    return false;
+  leaf_search search = {scope->counters.items[scope->counters.count - 1], only_nested};
+  for (size_t d = 0; d < element->tensor->shape.rank; d++)
+    if (!fr_size_each_leaf(element->position[d], is_other_leaf, &search))
+      return true;
+  return false;
+}
+
+static bool divides_lanes(const fr_element *element) {
+  return follows_last_counter(element, element->scope, true) ||
+         (is_matmul_operand(element) &&
+          follows_last_counter(element, &element->group->scope, true));
+}
+
+static double typical_trips(const fr_scope *scope, bool only_rows) {
+  double trips = 1;
+  for (size_t i = 0; i < scope->counters.count; i++)
+    if (!only_rows || scope->counters.items[i]->is_row)
+      trips *= fr_typical_size(scope->counters.items[i]->extent);
+  return trips;
+}
+
+// Under a broadcast, each element would be computed again for every copy.
+static bool is_recomputed(const fr_element *element) {
+  const fr_scope *top = &element->group->scope;
+  double trips = element->scope == top
+                     ? typical_trips(top, false)
+                     : typical_trips(top, true) * typical_trips(element->scope, false);
+  return trips > SMALL_COUNT && trips > 2 * fr_typical_count(&element->tensor->shape) &&
+         follows_last_counter(element, element->scope, false);
+}
+
+// The counters that a reduction's position names, as bits. False unless it names each of its
+// elements exactly once, so that computing it in place repeats no work.
+static bool find_rows(const fr_element *element, unsigned *rows) {
+  const fr_scope *top = &element->group->scope;
+  *rows = 0;
+  for (size_t d = 0; d < element->tensor->shape.rank; d++) {
+    fr_size size = element->tensor->shape.sizes[d];
+    if (fr_size_is(size, 1) && fr_size_is(element->position[d], 0))
+      continue;
+    const fr_variable *variable = fr_variable_of(element->group, element->position[d]);
+    size_t i = 0;
+    while (i < top->counters.count && top->counters.items[i] != variable)
+      i++;
+    if (i == top->counters.count || (*rows & 1U << i) ||
+        fr_typical_size(top->counters.items[i]->extent) != fr_typical_size(size))
+      return false;
+    *rows |= 1U << i;
+  }
+  return true;
+}
+
+static unsigned rows_of(const fr_group *group) {
+  unsigned rows = 0;
+  for (size_t i = 0; i < group->scope.counters.count; i++)
+    rows |= (unsigned)group->scope.counters.items[i]->is_row << i;
+  return rows;
+}
+
+static bool can_fuse_reduction(const fr_tensor_plan *tensor) {
+  const fr_element *first = tensor->round.requests.items[0];
+  const fr_group *group = first->group;
+  for (size_t i = 0; i < tensor->round.requests.count; i++) {
+    const fr_element *request = tensor->round.requests.items[i];
+    if (request->guard || !fr_is_at(request, first->position))
+      return false;
+  }
+  unsigned rows;
+  if (group->takes_no_reductions || !find_rows(first, &rows))
+    return false;
+  if (tensor->role == FR_ROLE_MATMUL)
+    return !group->reductions.count && rows + 1 == 1U << group->scope.counters.count;
+  return !group->reductions.count || rows == rows_of(group);
+}
+
+// What depends on weights alone is worth storing: that happens once, when they are loaded.
+static bool is_worth_precomputing(const fr_tensor_plan *tensor, const fr_group *group) {
+  if (!tensor->is_invariant || tensor->is_generated || group->destination->is_invariant ||
+      fr_op_is(tensor->op, "graph.cast"))
+    return false;
+  for (size_t i = 0; i < tensor->operands.count; i++)
+    if (fr_typical_count(&tensor->operands.items[i]->shape) >= fr_typical_count(&tensor->shape))
+      return true;
+  return false;
+}
+
+static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
+  size_t count = tensor->round.requests.count;
+  if (tensor->role == FR_ROLE_RESHAPE)
+    return true;
+  if (tensor->must_store || tensor->role == FR_ROLE_MEMORY || tensor->role >= FR_ROLE_CUMULATIVE)
+    return false;
+  if (!count || tensor->role < FR_ROLE_RESHAPE)
+    return true;
+  if (!plan->fuse)
+    return false;
+
+  const fr_group *group = tensor->round.requests.items[0]->group;
+  bool is_free = fr_is_view(tensor) || (tensor->is_generated && tensor->cost <= CHEAP);
+  for (size_t i = 0; i < count; i++) {
+    const fr_element *request = tensor->round.requests.items[i];
+    if (request->depth > MAX_DEPTH || request->group->elements.count > MAX_ELEMENTS)
+      return false;
+    if (is_free)
+      continue;
+    bool is_costly = tensor->cost > CHEAP || tensor->role == FR_ROLE_GATHER;
+    if (request->group != group || (is_costly && is_recomputed(request)) ||
+        (is_matmul_operand(request) && !fr_op_is(tensor->op, "graph.cast")))
+      return false;
+  }
+  if (is_free)
+    return true;
+  if (is_worth_precomputing(tensor, group))
+    return false;
+  if (tensor->role == FR_ROLE_REDUCE || tensor->role == FR_ROLE_MATMUL)
+    return can_fuse_reduction(tensor);
+  return count <= MAX_COPIES &&
+         (tensor->role != FR_ROLE_CONCAT || tensor->operands.count <= MAX_PIECES);
+}
+
+static void fuse_reduction(fr_plan *plan, fr_element *const *requests, size_t count) {
+  fr_element *first = requests[0];
+  fr_group *group = first->group;
+  unsigned rows;
+  find_rows(first, &rows);
+  for (size_t i = 0; i < group->scope.counters.count; i++)
+    group->scope.counters.items[i]->is_row = rows >> i & 1;
+  group->takes_no_reductions = first->tensor->role == FR_ROLE_MATMUL;
+  fr_request_inputs(plan, first);
+  for (size_t i = 1; i < count; i++) {
+    requests[i]->how = FR_ELEMENT_SHARED;
+    FR_PUSH(plan->arena, requests[i]->inputs, first);
+  }
+}
+
+// Whether `element` visits the group's row of the destination, each place once.
+static bool covers_row(const fr_element *element) {
+  const fr_group *group = element->group;
+  const fr_shape *shape = &element->tensor->shape;
+  size_t next = 0;
+  if (element->guard || shape->rank != group->destination->shape.rank)
+    return false;
+  for (size_t d = 0; d < shape->rank; d++) {
+    const fr_variable *own = fr_variable_of(group, group->root->position[d]);
+    if (!fr_size_same(shape->sizes[d], group->destination->shape.sizes[d]))
+      return false;
+    if (element->scope == &group->scope || !own || own->is_row) {
+      if (!fr_size_same(element->position[d], group->root->position[d]))
+        return false;
+      continue;
+    }
+    const fr_variable *counter =
+        next < element->scope->counters.count ? element->scope->counters.items[next++] : NULL;
+    if (!counter || !fr_size_same(element->position[d], counter->index) ||
+        !fr_size_same(counter->extent, own->extent))
+      return false;
+  }
+  return element->scope == &group->scope || next == element->scope->counters.count;
+}
+
+// Softmax needs each exponential twice. The first loop keeps them in the row of the destination,
+// which is in cache and about to be overwritten.
+static fr_element *keep_for_later_loops(const fr_tensor_plan *tensor) {
+  fr_element *const *requests = tensor->round.requests.items;
+  fr_element *earliest = requests[0];
+  fr_group *group = earliest->group;
+  fr_dtype dtype = tensor->shape.dtype;
+  if (tensor->round.requests.count < 2 || tensor->cost <= CHEAP || group->keeps_elements ||
+      tensor->role != FR_ROLE_ELEMENTWISE || fr_graph_elementwise_cost(tensor->op) <= CHEAP / 2 ||
+      (dtype != FR_FLOAT32 && dtype != FR_FLOAT64) || dtype != group->destination->shape.dtype ||
+      !group->root || group->root->tensor != group->destination)
+    return NULL;
+  for (size_t i = 0; i < tensor->round.requests.count; i++) {
+    const fr_element *loop = requests[i]->scope->reduction, *best = earliest->scope->reduction;
+    if (requests[i]->group != group || !covers_row(requests[i]))
+      return NULL;
+    if (loop && (!best || loop->tensor->position < best->tensor->position))
+      earliest = requests[i];
+  }
+  for (size_t i = 0; i < tensor->round.requests.count; i++) {
+    requests[i]->how = requests[i] == earliest ? FR_ELEMENT_KEPT : FR_ELEMENT_RELOADED;
+    requests[i]->offset = fr_offset_in(&tensor->shape, requests[i]->position);
+  }
+  group->keeps_elements = true;
+  return earliest;
+}
+
+static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
+  fr_element *const *requests = tensor->round.requests.items + first;
+  size_t count = tensor->round.requests.count - first;
+  if (!count)
+    return;
+  if (tensor->role == FR_ROLE_REDUCE || tensor->role == FR_ROLE_MATMUL) {
+    fuse_reduction(plan, requests, count);
+    return;
+  }
+  fr_element *kept = first ? NULL : keep_for_later_loops(tensor);
+  for (size_t i = 0; i < count; i++) {
+    if (kept && requests[i] != kept)
+      continue;
+    fr_request_inputs(plan, requests[i]);
+    // As in NumPy, flattening what is not contiguous copies it: vectors cannot follow a division.
+    fr_tensor_plan *source = fr_stored_as(tensor);
+    if (source != tensor && !source->is_contiguous && divides_lanes(requests[i]->inputs.items[0]) &&
+        (fr_typical_count(&tensor->shape) > SMALL_COUNT || is_matmul_operand(requests[i])))
+      source->must_store = true;
+  }
+}
+
+static void note_read(fr_tensor_plan *tensor, size_t position) {
+  if (position > tensor->round.last_read)
+    tensor->round.last_read = position;
+}
+
+static void store(fr_plan *plan, fr_tensor_plan *tensor) {
+  size_t loads = tensor->round.requests.count;
+  for (size_t i = 0; i < loads; i++) {
+    fr_element *request = tensor->round.requests.items[i];
+    request->how = FR_ELEMENT_LOADED;
+    request->offset = fr_offset_in(&tensor->shape, request->position);
+    note_read(tensor, request->group->destination->position);
+  }
+  if (tensor->role >= FR_ROLE_UPDATE)
+    note_read(fr_stored_as(tensor->operands.items[0]), tensor->position);
+  tensor->round.is_stored = true;
+  fr_add_groups(plan, tensor);
+  fuse(plan, tensor, loads); // the request of its own kernel, if it has one
+  tensor->round.requests.count = loads;
+}
+
+void fr_decide_fusion(fr_plan *plan) {
+  for (size_t i = 0; i < plan->tensors.count; i++)
+    plan->tensors.items[i]->round = (struct fr_tensor_round){0};
+  for (size_t i = 0; i < plan->results.count; i++)
+    note_read(fr_stored_as(plan->results.items[i].tensor), SIZE_MAX);
+  for (size_t i = plan->tensors.count; i-- > 0;) {
+    fr_tensor_plan *tensor = plan->tensors.items[i];
+    if (can_fuse(plan, tensor))
+      fuse(plan, tensor, 0);
+    else
+      store(plan, tensor);
+  }
+}
