@@ -74,6 +74,8 @@ static bool parse_store(fr_parser *parser) {
 static bool parse_prefetch(fr_parser *parser) {
   position at = {0};
   MlirType buffer;
+  if (fr_accept(parser, "distant"))
+    fr_parser_add_attribute(parser, "distant", mlirUnitAttrGet(fr_parser_context(parser)));
   return parse_position(parser, &at) && fr_parse_type(parser, &buffer) &&
          resolve_position(parser, &at, buffer, buffer);
 }
@@ -81,7 +83,7 @@ static bool parse_prefetch(fr_parser *parser) {
 static void print_access(fr_printer *printer, MlirOperation op) {
   fr_access access = {0};
   fr_match_access(op, &access);
-  fr_print(printer, " ");
+  fr_print(printer, "%s", fr_get_attr(op, "distant").ptr ? " distant " : " ");
   if (access.stored.ptr) {
     fr_print_value(printer, access.stored);
     fr_print(printer, ", ");
@@ -164,8 +166,9 @@ static const fr_op_def ops[] = {
      .print = print_access,
      .verify = verify_access},
     {.name = "prefetch",
-     .summary = "Hints that an element will be read. The position may be out of range.",
+     .summary = "Hints that an element, which may be out of range, will be read soon or later.",
      .operands = "buffer, index",
+     .attributes = "distant?: unit",
      .parse = parse_prefetch,
      .print = print_access,
      .verify = verify_access},

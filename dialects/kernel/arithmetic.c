@@ -43,6 +43,9 @@ MlirValue fr_index_sub(fr_builder *b, MlirValue x, MlirValue y) {
   int64_t p, q, difference;
   if (fr_match_int(x, &p) && fr_match_int(y, &q) && !__builtin_sub_overflow(p, q, &difference))
     return fr_const_int(b, fr_type(x), difference);
+  MlirOperation sum = fr_definer(x);
+  if (fr_op_is(sum, "arith.addi") && fr_operand(sum, 0).ptr == y.ptr)
+    return fr_operand(sum, 1);
   return is_constant(y, 0) ? x : fr_binary(b, "arith.subi", x, y);
 }
 

@@ -159,27 +159,12 @@ MlirValue fr_kernel_dim(fr_builder *b, MlirValue buffer, size_t axis) {
                       FR_ATTRS({"axis", fr_int_attr(b->context, (int64_t)axis)}));
 }
 
-static bool is_alias(MlirOperation op) {
+bool fr_is_alias(MlirOperation op) {
   return fr_op_is(op, "kernel.view") || fr_op_is(op, "kernel.rebind");
 }
 
 MlirValue fr_buffer_source(MlirValue buffer) {
-  while (is_alias(fr_definer(buffer)))
+  while (fr_is_alias(fr_definer(buffer)))
     buffer = fr_operand(fr_definer(buffer), 0);
   return buffer;
-}
-
-bool fr_is_stored_to(MlirValue buffer) {
-  for (MlirOpOperand use = mlirValueGetFirstUse(buffer); use.ptr;
-       use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation user = mlirOpOperandGetOwner(use);
-    bool harmless = is_alias(user)
-                        ? !fr_is_stored_to(fr_result(user, 0))
-                        : fr_op_is(user, "kernel.load") || fr_op_is(user, "kernel.dim") ||
-                              fr_op_is(user, "kernel.prefetch") ||
-                              fr_op_is(user, "kernel.launch") || fr_op_is(user, "func.return");
-    if (!harmless)
-      return true;
-  }
-  return false;
 }

@@ -75,6 +75,8 @@ static bool extract_at_source(fr_builder *b, MlirOperation op) {
   return true;
 }
 
+const fr_rule fr_index_list_rules[] = {{"kernel.extract", extract_at_source}};
+
 static bool verify_product(MlirOperation op) {
   MlirType type = fr_type(fr_result(op, 0));
   if (!fr_is_index_scalar(type) || fr_width_bits(type) != 64 ||

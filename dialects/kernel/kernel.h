@@ -85,6 +85,8 @@ MlirValue fr_checked_product(fr_builder *b, MlirValue x, MlirValue y);
 bool fr_is_index_arithmetic(MlirOperation op);
 void fr_mark_index_arithmetic(MlirOperation op);
 
+// Takes lists apart where they were made.
+extern const fr_rule fr_index_list_rules[1];
 MlirValue fr_extract_index(fr_builder *b, MlirValue list, size_t position);
 // The symbol by which the bounds of a kernel.fits name an operand, and the reverse.
 fr_size fr_guard_symbol(MlirContext context, size_t operand);
@@ -104,6 +106,8 @@ void fr_kernel_store(fr_builder *b, MlirValue value, MlirValue buffer, MlirValue
 MlirValue fr_kernel_dim(fr_builder *b, MlirValue buffer, size_t axis);
 // The operand that gave `buffer` its dynamic size along `axis`; null if it came from outside.
 MlirValue fr_known_dim(MlirValue buffer, size_t axis);
+// A view or a rebind: the result is its first operand's memory.
+bool fr_is_alias(MlirOperation op);
 // The allocation, argument or weight under any views and rebinds.
 MlirValue fr_buffer_source(MlirValue buffer);
 
@@ -147,7 +151,5 @@ const char *fr_symbol_name(MlirOperation op);
 const char *fr_callee_name(MlirOperation op);
 // A public func.func with a body, or the init function.
 bool fr_is_host_function(MlirOperation op);
-// Whether anything may store to `buffer` or a view of it. Launches do not count.
-bool fr_is_stored_to(MlirValue buffer);
 
 #endif

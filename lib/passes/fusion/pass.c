@@ -5,7 +5,9 @@
 #include "lib/passes/fusion/emit.h"
 #include "lib/passes/passes.h"
 
-static bool has_tensors(MlirOperation function) {
+static bool is_graph_function(MlirOperation function) {
+  if (!fr_op_is(function, "func.func") || !fr_body(function, 0).ptr)
+    return false;
   MlirBlock body = fr_body(function, 0);
   for (size_t i = 0; i < fr_argument_count(body); i++)
     if (mlirTypeIsATensor(fr_type(fr_argument(body, i))))
@@ -32,7 +34,7 @@ static bool run(MlirOperation module, const fr_options *options) {
   size_t kernel_count = 0;
   bool lowered = true;
   FR_FOR_EACH_OP(op, fr_body(module, 0)) {
-    if (!lowered || !fr_op_is(op, "func.func") || !fr_body(op, 0).ptr || !has_tensors(op))
+    if (!lowered || !is_graph_function(op))
       continue;
     fr_arena arena = {0};
     fr_plan plan = {.arena = &arena,
@@ -41,11 +43,13 @@ static bool run(MlirOperation module, const fr_options *options) {
                     .fuse = fr_option_bool(options, "fuse"),
                     .explain_copies = fr_option_bool(options, "explain-copies")};
     lowered = lower_function(&plan, symbols, &kernel_count);
-    // The table keeps the name, which is the host function's now, and never reads the op again.
-    mlirOperationDestroy(op);
     fr_arena_release(&arena);
   }
   mlirSymbolTableDestroy(symbols);
+  FR_FOR_EACH_OP(op, fr_body(module, 0)) {
+    if (is_graph_function(op))
+      mlirOperationDestroy(op);
+  }
   return lowered;
 }
 

@@ -1,0 +1,10 @@
+// The plain forms that schedules and the width pass work on.
+#ifndef FERRULE_PASSES_KERNEL_NORMALIZE_H
+#define FERRULE_PASSES_KERNEL_NORMALIZE_H
+
+#include "lib/passes/kernel/launches.h"
+
+// Gives every access one offset, and spells every change of an index's width as a kernel.rebind.
+void fr_make_offsets_explicit(fr_arena *arena, MlirOperation module);
+
+#endif

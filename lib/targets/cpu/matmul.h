@@ -1,0 +1,62 @@
+// Matrix products: a sum of products in which one factor ignores the rows, the other the columns.
+#ifndef FERRULE_TARGETS_CPU_MATMUL_H
+#define FERRULE_TARGETS_CPU_MATMUL_H
+
+#include "lib/targets/cpu/lanes.h"
+
+// On a load of the right factor whose memory is in panels of this many columns, each
+// [depth][width].
+#define FR_ATTR_PANEL_WIDTH "cpu.panel_width"
+
+typedef struct fr_product {
+  MlirOperation parallel, reduce;
+  MlirValue lhs, rhs;
+  size_t column;            // a counter of `parallel`
+  bool is_row[FR_MAX_RANK]; // counters that are neither make batches
+  fr_estimate along_columns, along_depth;
+
+  // The register tile: `tile_rows` by `vectors` registers of `lanes` elements.
+  fr_dtype dtype;
+  unsigned lanes, vectors, tile_rows;
+  int64_t panel_width;
+} fr_product;
+
+// products.c
+bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel, fr_product *out);
+MlirValue fr_column_counter(const fr_product *product);
+MlirValue fr_depth_counter(const fr_product *product);
+
+// A matrix in memory, for a tile. The numbers are indices, and count elements.
+typedef struct fr_tile_operand {
+  MlirValue buffer, offset, row_stride, column_stride;
+} fr_tile_operand;
+
+typedef struct fr_tile_call {
+  fr_tile_operand lhs;
+  fr_tile_operand panel; // without strides
+  fr_tile_operand sums;  // without a column stride
+  MlirValue rows, depth;
+  MlirValue continues;    // an i1: add to what `sums` holds
+  MlirValue upcoming;     // an offset in the panel's buffer: what to bring into cache meanwhile
+  unsigned possible_rows; // bit n: `rows` may be n
+} fr_tile_call;
+
+// tiles.c
+// Calls the function that multiplies one tile, which it adds to the module if need be.
+void fr_call_tile(fr_builder *b, const fr_product *product, const fr_tile_call *call);
+
+// The part of a product that a task is at.
+typedef struct fr_block {
+  MlirValue first_column, columns, panels;
+  MlirValue first_depth, depth;
+  int64_t most_depth;
+} fr_block;
+
+// packing.c
+// Into `to`: panels of `most_depth` rows. Columns past the end hold anything finite.
+void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to);
+// One row of the left factor, with the row counters bound.
+void fr_pack_row(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to,
+                 MlirValue offset);
+
+#endif

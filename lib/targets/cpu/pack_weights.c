@@ -1,0 +1,212 @@
+// cpu-pack-weights: lay out constant right factors of matrix products as the tiles read them.
+//
+// In:  what kernel-normalize leaves.
+// Out: such a product reads panels, which a new launch before each of its own fills. Those
+//      launches depend on weights alone, so kernel-hoist-init moves them out of the call.
+#include "lib/passes/kernel/launches.h"
+#include "lib/targets/cpu/matmul.h"
+
+typedef struct packer {
+  fr_arena *arena;
+  const fr_callee *kernel;
+  fr_product product;
+  int64_t columns, depth;
+  fr_value_list parameters; // that the right factor is computed from
+  fr_op_list ops;           // that compute it, in order
+  fr_map seen;
+} packer;
+
+// False if `value` needs a counter other than the column and the depth.
+static bool collect_sources(packer *p, MlirValue value) {
+  if (fr_map_get(&p->seen, value.ptr))
+    return true;
+  fr_map_put(p->arena, &p->seen, value.ptr, value.ptr);
+  MlirOperation op = fr_definer(value);
+  if (!op.ptr && fr_op_is(fr_owner_of(value), "kernel.func")) {
+    FR_PUSH(p->arena, p->parameters, value);
+    return true;
+  }
+  if (!op.ptr)
+    return value.ptr == fr_column_counter(&p->product).ptr ||
+           value.ptr == fr_depth_counter(&p->product).ptr;
+  if (mlirOperationGetNumRegions(op) || fr_op_is(op, "kernel.scratch"))
+    return false;
+  for (size_t i = 0; i < fr_operand_count(op); i++)
+    if (!collect_sources(p, fr_operand(op, i)))
+      return false;
+  FR_PUSH(p->arena, p->ops, op);
+  return true;
+}
+
+static MlirValue argument_for(MlirOperation launch, MlirValue parameter) {
+  return fr_operand(launch, (size_t)mlirBlockArgumentGetArgNumber(parameter));
+}
+
+static bool is_always_invariant(const packer *p, const fr_map *invariant) {
+  bool reads_memory = false;
+  for (size_t i = 0; i < p->parameters.count; i++) {
+    reads_memory |= fr_is_buffer(fr_type(p->parameters.items[i]));
+    for (size_t s = 0; s < p->kernel->sites.count; s++) {
+      MlirOperation launch = p->kernel->sites.items[s];
+      if (!fr_is_host_function(mlirOperationGetParentOperation(launch)) ||
+          !fr_is_invariant(invariant, argument_for(launch, p->parameters.items[i])))
+        return false;
+    }
+  }
+  return reads_memory && p->kernel->sites.count;
+}
+
+static MlirValue packed_offset(fr_builder *b, const packer *p, MlirValue panel, MlirValue k,
+                               MlirValue column) {
+  MlirValue row = fr_index_add(b, fr_index_scale(b, panel, p->depth), k);
+  return fr_index_add(b, fr_index_scale(b, row, p->product.panel_width), column);
+}
+
+static fr_builder open_parallel(fr_builder *b, fr_values extents) {
+  return fr_kernel_loop(b, "kernel.parallel", extents.count, (fr_op_spec){.operands = extents});
+}
+
+static void emit_packing(packer *p, MlirOperation kernel, int64_t panels) {
+  MlirBlock block = fr_body(kernel, 0);
+  fr_builder top = fr_builder_at_end(block, mlirOperationGetLocation(kernel));
+  MlirValue none = {0}, packed = fr_argument(block, 0);
+  MlirValue width = fr_const_index(&top, p->product.panel_width),
+            depth = fr_const_index(&top, p->depth);
+  MlirValue columns = fr_const_index(&top, p->columns);
+  fr_builder row = open_parallel(&top, FR_VALUES(fr_const_index(&top, panels), depth));
+  MlirValue panel = fr_argument(row.block, 0), k = fr_argument(row.block, 1);
+  MlirValue first = fr_index_mul(&row, panel, width);
+  MlirValue count = fr_index_min(&row, fr_index_sub(&row, columns, first), width);
+
+  fr_builder b = open_parallel(&row, FR_VALUES(count));
+  MlirValue column = fr_argument(b.block, 0), original = fr_column_counter(&p->product);
+  fr_map mapping = {0};
+  fr_map_put(p->arena, &mapping, original.ptr,
+             fr_rebind(&b, fr_index_add(&b, first, column), fr_type(original)).ptr);
+  original = fr_depth_counter(&p->product);
+  fr_map_put(p->arena, &mapping, original.ptr, fr_rebind(&b, k, fr_type(original)).ptr);
+  for (size_t i = 0; i < p->parameters.count; i++)
+    fr_map_put(p->arena, &mapping, p->parameters.items[i].ptr, fr_argument(block, i + 1).ptr);
+  for (size_t i = 0; i < p->ops.count; i++)
+    fr_clone_mapped(&b, p->arena, &mapping, p->ops.items[i]);
+  fr_kernel_store(&b, fr_mapped(&mapping, p->product.rhs), packed,
+                  packed_offset(&b, p, panel, k, column), none);
+  if (p->columns % p->product.panel_width == 0)
+    return;
+
+  // Leftover bytes could be subnormal numbers, which are slow to multiply.
+  b = open_parallel(&row, FR_VALUES(fr_index_sub(&row, width, count)));
+  MlirValue offset =
+      packed_offset(&b, p, panel, k, fr_index_add(&b, count, fr_argument(b.block, 0)));
+  fr_kernel_store(&b, fr_const_float(&b, fr_type(p->product.rhs), 0), packed, offset, none);
+}
+
+static void read_panels(const packer *p, MlirValue packed) {
+  MlirOperation multiply = fr_definer(fr_reduced_value(p->product.reduce));
+  fr_builder b = fr_builder_before(multiply);
+  MlirValue column = fr_to_index(&b, fr_column_counter(&p->product));
+  MlirValue k = fr_to_index(&b, fr_depth_counter(&p->product));
+  MlirValue width = fr_const_index(&b, p->product.panel_width);
+  MlirValue panel = fr_index_div(&b, column, width);
+  MlirValue offset = packed_offset(&b, p, panel, k, fr_index_rem(&b, column, width));
+  MlirValue rhs = fr_kernel_load(&b, fr_type(p->product.rhs), packed, offset, (MlirValue){0});
+  fr_set_attr(fr_definer(rhs), FR_ATTR_PANEL_WIDTH, fr_int_attr(b.context, p->product.panel_width));
+  mlirOperationSetOperand(multiply, 1, rhs);
+}
+
+// Launches that pack the same arguments, such as the steps of a recurrent network, share one.
+static MlirValue pack_before(packer *p, MlirOperation launch, MlirOperation packing,
+                             fr_op_list *earlier) {
+  MlirValue *arguments = FR_NEW(p->arena, MlirValue, p->parameters.count + 1);
+  for (size_t i = 0; i < p->parameters.count; i++)
+    arguments[i + 1] = argument_for(launch, p->parameters.items[i]);
+  for (size_t e = 0; e < earlier->count; e++) {
+    bool is_same =
+        mlirOperationGetBlock(earlier->items[e]).ptr == mlirOperationGetBlock(launch).ptr &&
+        mlirOperationIsBeforeInBlock(earlier->items[e], launch);
+    for (size_t i = 1; is_same && i <= p->parameters.count; i++)
+      is_same = fr_operand(earlier->items[e], i).ptr == arguments[i].ptr;
+    if (is_same)
+      return fr_operand(earlier->items[e], 0);
+  }
+  fr_builder b = fr_builder_before(launch);
+  arguments[0] =
+      fr_emit(&b, "kernel.alloc", fr_type(fr_argument(fr_body(packing, 0), 0)), FR_NO_VALUES);
+  FR_PUSH(p->arena, *earlier,
+          fr_kernel_launch(&b, fr_symbol_name(packing),
+                           (fr_values){arguments, p->parameters.count + 1}));
+  return arguments[0];
+}
+
+static void pack(packer *p, MlirSymbolTable symbols) {
+  fr_builder b = fr_builder_before(p->kernel->op);
+  int64_t panels = (p->columns + p->product.panel_width - 1) / p->product.panel_width;
+  MlirType *types = FR_NEW(p->arena, MlirType, p->parameters.count + 1);
+  types[0] =
+      fr_flat_buffer_type(b.context, p->product.dtype, panels * p->depth * p->product.panel_width);
+  for (size_t i = 0; i < p->parameters.count; i++)
+    types[i + 1] = fr_type(p->parameters.items[i]);
+  MlirOperation packing =
+      fr_kernel_func(&b, fr_format(b.context, "%s_pack", fr_symbol_name(p->kernel->op)),
+                     (fr_types){types, p->parameters.count + 1});
+  mlirSymbolTableInsert(symbols, packing);
+  emit_packing(p, packing, panels);
+
+  fr_op_list launches = {0};
+  for (size_t s = 0; s < p->kernel->sites.count; s++) {
+    MlirOperation launch = p->kernel->sites.items[s];
+    fr_values old = fr_operands_of(p->arena, launch);
+    MlirValue *operands = FR_NEW(p->arena, MlirValue, old.count + 1);
+    for (size_t i = 0; i < old.count; i++)
+      operands[i] = old.items[i];
+    operands[old.count] = pack_before(p, launch, packing, &launches);
+    mlirOperationSetOperands(launch, (intptr_t)old.count + 1, operands);
+  }
+  read_panels(p, mlirBlockAddArgument(fr_body(p->kernel->op, 0), types[0], b.loc));
+  fr_erase_dead_ops(p->arena, p->kernel->op);
+  fr_drop_unused_parameters(p->arena, p->kernel);
+}
+
+static bool can_pack(packer *p, const fr_cpu *cpu, const fr_map *invariant) {
+  if (!fr_op_is(p->kernel->op, "kernel.func"))
+    return false;
+  FR_FOR_EACH_OP(op, fr_body(p->kernel->op, 0)) {
+    if (!fr_op_is(op, "kernel.parallel") || !fr_match_product(p->arena, cpu, op, &p->product))
+      continue;
+    MlirOperation rhs = fr_definer(p->product.rhs);
+    return rhs.ptr && !fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH).ptr &&
+           fr_match_index(fr_operand(op, p->product.column), &p->columns) &&
+           fr_match_index(fr_operand(p->product.reduce, 0), &p->depth) && p->depth > 0 &&
+           (double)p->depth * (double)p->columns < 0x1p40 && collect_sources(p, p->product.rhs) &&
+           is_always_invariant(p, invariant);
+  }
+  return false;
+}
+
+static bool run(MlirOperation module, const fr_options *options) {
+  fr_arena arena = {0};
+  fr_cpu cpu;
+  bool known = fr_cpu_from_options(&arena, module, options, &cpu);
+  fr_call_graph graph = fr_find_calls(&arena, module);
+  fr_map invariant = {0};
+  for (size_t i = 0; i < graph.callees.count; i++)
+    if (fr_is_host_function(graph.callees.items[i]->op))
+      fr_find_invariants(&arena, &graph, graph.callees.items[i]->op, &invariant);
+  MlirSymbolTable symbols = mlirSymbolTableCreate(module);
+  for (size_t i = 0; known && i < graph.callees.count; i++) {
+    packer p = {.arena = &arena, .kernel = graph.callees.items[i]};
+    if (can_pack(&p, &cpu, &invariant))
+      pack(&p, symbols);
+  }
+  mlirSymbolTableDestroy(symbols);
+  fr_arena_release(&arena);
+  return known;
+}
+
+const fr_pass_def fr_cpu_pack_weights = {
+    .flag = "cpu-pack-weights",
+    .summary = "Lay out constant right factors of matrix products as the tiles read them",
+    .depends = "kernel, arith",
+    .options = (const fr_option_def[]){FR_CPU_TARGET_OPTION, {0}},
+    .run = run,
+};

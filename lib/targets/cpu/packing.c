@@ -1,0 +1,124 @@
+// Computing the factors of a matrix product into the layouts that its tiles read.
+#include "lib/targets/cpu/matmul.h"
+
+enum { MOST_LANES = 16 };
+
+static fr_emitter *open_steps(fr_emitter *e, MlirValue end, unsigned step) {
+  MlirValue begin = fr_const_index(&e->b, 0);
+  fr_loop loop = fr_for(&e->b, begin, end, fr_const_index(&e->b, step), FR_NO_VALUES);
+  return fr_nested_emitter(e, loop.body);
+}
+
+// `value` with `counter` running from `first` along the lanes.
+static MlirValue along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
+                             MlirValue mask, unsigned lanes) {
+  e = fr_nested_emitter(e, e->b);
+  e->lanes = lanes;
+  e->mask = mask;
+  fr_bind(e, counter, (fr_lanes){.first = first, .stride = fr_const_index(&e->b, 1)});
+  return fr_in_all_lanes(e, value);
+}
+
+// Null if `count` is a whole number of vectors.
+static MlirValue lanes_before(fr_builder *b, MlirValue count, MlirValue at, unsigned lanes,
+                              int64_t multiple) {
+  int64_t constant;
+  if (fr_match_int(count, &constant) && constant % multiple == 0)
+    return (MlirValue){0};
+  return fr_first_lanes(b, fr_index_sub(b, count, at), lanes);
+}
+
+static MlirValue panel_offset(fr_builder *b, const fr_product *product, const fr_block *block,
+                              MlirValue panel, MlirValue k, MlirValue column) {
+  MlirValue row = fr_index_add(b, fr_index_scale(b, panel, block->most_depth), k);
+  return fr_index_add(b, fr_index_scale(b, row, product->panel_width), column);
+}
+
+static MlirValue column_in_block(fr_builder *b, const fr_product *product, MlirValue panel,
+                                 MlirValue column) {
+  return fr_index_add(b, fr_index_scale(b, panel, product->panel_width), column);
+}
+
+static void pack_along_columns(fr_emitter *e, const fr_product *product, const fr_block *block,
+                               MlirValue to) {
+  fr_emitter *row = open_steps(e, block->depth, 1);
+  MlirValue k = fr_counter_of(row);
+  fr_bind_uniform(row, fr_depth_counter(product), fr_index_add(&row->b, block->first_depth, k));
+  fr_emitter *panel = open_steps(row, block->panels, 1);
+  fr_builder *b = &panel->b;
+  for (unsigned v = 0; v < product->vectors; v++) {
+    MlirValue column = fr_const_index(b, (int64_t)v * product->lanes);
+    MlirValue at = column_in_block(b, product, fr_counter_of(panel), column);
+    MlirValue mask = lanes_before(b, block->columns, at, product->lanes, product->panel_width);
+    MlirValue value = along_lanes(panel, product->rhs, fr_column_counter(product),
+                                  fr_index_add(b, block->first_column, at), mask, product->lanes);
+    fr_kernel_store(b, value, to, panel_offset(b, product, block, fr_counter_of(panel), k, column),
+                    (MlirValue){0});
+  }
+  fr_close_loops(e, panel, FR_NOTHING_CARRIED);
+}
+
+// Reads squares along the depth, and turns them in registers.
+static void pack_along_depth(fr_emitter *e, const fr_product *product, const fr_block *block,
+                             MlirValue to) {
+  unsigned lanes = product->lanes;
+  fr_emitter *panel = open_steps(e, block->panels, 1);
+  fr_emitter *columns = open_steps(panel, fr_const_index(&panel->b, product->panel_width), lanes);
+  MlirValue first =
+      column_in_block(&columns->b, product, fr_counter_of(panel), fr_counter_of(columns));
+  MlirValue last = fr_index_sub(&columns->b, block->columns, fr_const_index(&columns->b, 1));
+  fr_emitter *square = open_steps(columns, block->depth, lanes);
+  fr_builder *b = &square->b;
+  MlirValue k = fr_counter_of(square), rows[MOST_LANES];
+  MlirValue mask = lanes_before(b, block->depth, k, lanes, lanes);
+  MlirValue first_depth = fr_index_add(b, block->first_depth, k);
+  for (unsigned i = 0; i < lanes; i++) {
+    MlirValue at = fr_index_min(b, fr_index_add(b, first, fr_const_index(b, i)), last);
+    fr_bind_uniform(square, fr_column_counter(product), fr_index_add(b, block->first_column, at));
+    rows[i] =
+        along_lanes(square, product->rhs, fr_depth_counter(product), first_depth, mask, lanes);
+  }
+  fr_transpose_vectors(b, rows, lanes);
+  MlirValue offset =
+      panel_offset(b, product, block, fr_counter_of(panel), k, fr_counter_of(columns));
+  for (unsigned i = 0; i < lanes; i++)
+    fr_kernel_store(b, rows[i], to,
+                    fr_index_add(b, offset, fr_const_index(b, i * product->panel_width)),
+                    (MlirValue){0});
+  fr_close_loops(e, square, FR_NOTHING_CARRIED);
+}
+
+// The loads behind `value` that lanes along the estimate's counter would have to gather.
+static unsigned gathers_behind(const fr_estimate *estimate, MlirValue value, int depth) {
+  MlirOperation op = fr_definer(value);
+  fr_access access;
+  if (!op.ptr || !depth || !fr_stride_in(estimate, value))
+    return 0;
+  if (fr_match_access(op, &access))
+    return fr_stride_in(estimate, access.offset) != 1;
+  unsigned count = 0;
+  for (size_t i = 0; i < fr_operand_count(op); i++)
+    count += gathers_behind(estimate, fr_operand(op, i), depth - 1);
+  return count;
+}
+
+void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to) {
+  enum { SEARCH_DEPTH = 6 };
+  if (gathers_behind(&product->along_depth, product->rhs, SEARCH_DEPTH) <
+      gathers_behind(&product->along_columns, product->rhs, SEARCH_DEPTH))
+    pack_along_depth(e, product, block, to);
+  else
+    pack_along_columns(e, product, block, to);
+}
+
+void fr_pack_row(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to,
+                 MlirValue offset) {
+  fr_emitter *step = open_steps(e, block->depth, product->lanes);
+  fr_builder *b = &step->b;
+  MlirValue k = fr_counter_of(step);
+  MlirValue mask = lanes_before(b, block->depth, k, product->lanes, product->lanes);
+  MlirValue value = along_lanes(step, product->lhs, fr_depth_counter(product),
+                                fr_index_add(b, block->first_depth, k), mask, product->lanes);
+  fr_kernel_store(b, value, to, fr_index_add(b, offset, k), (MlirValue){0});
+  fr_close_loops(e, step, FR_NOTHING_CARRIED);
+}

@@ -1,0 +1,167 @@
+// Reductions inside one task. The order of a sum depends on the sizes and the CPU alone.
+#include "lib/targets/cpu/lanes.h"
+
+#include <math.h>
+
+static bool is_float(MlirType type) { return mlirTypeIsAFloat(fr_element_type(type)); }
+
+static MlirValue identity(fr_builder *b, const fr_reduction *kind, MlirType type) {
+  bool is_max = kind->combine == FR_REDUCE_MAX, is_extreme = kind->combine >= FR_REDUCE_MAX;
+  int one = kind->combine == FR_REDUCE_MUL;
+  if (is_float(type))
+    return fr_const_float(b, type, !is_extreme ? (double)one : is_max ? -INFINITY : INFINITY);
+  if (!is_extreme)
+    return fr_const_int(b, type, one);
+  uint64_t least =
+      kind->is_unsigned ? 0 : UINT64_MAX << (mlirIntegerTypeGetWidth(fr_element_type(type)) - 1);
+  return fr_const_int(b, type, (int64_t)(is_max ? least : ~least));
+}
+
+fr_partial fr_empty_partial(fr_builder *b, MlirOperation reduce, unsigned lanes) {
+  const fr_reduction *kind = fr_reduction_of(reduce);
+  fr_partial empty = {{identity(b, kind, fr_lanes_type(fr_type(fr_reduced_value(reduce)), lanes))}};
+  if (kind->gives_position)
+    empty.parts[1] = fr_const_int(b, fr_lanes_type(mlirIntegerTypeGet(b->context, 64), lanes), 0);
+  return empty;
+}
+
+fr_carried fr_carry_partial(MlirOperation reduce, fr_partial *partial) {
+  return (fr_carried){partial->parts, fr_reduction_of(reduce)->gives_position ? 2 : 1};
+}
+
+// Whether `x` is strictly further than `y`. NaN is furthest in either direction.
+static MlirValue beats(fr_builder *b, const fr_reduction *kind, MlirValue x, MlirValue y) {
+  bool is_max = kind->combine == FR_REDUCE_MAX;
+  if (!is_float(fr_type(x)))
+    return fr_cmpi(b, kind->is_unsigned ? FR_UGT : FR_SGT, is_max ? x : y, is_max ? y : x);
+  MlirValue within = fr_cmpf(b, is_max ? FR_FLE : FR_FGE, x, y);
+  MlirValue is_stuck = fr_cmpf(b, FR_UNORDERED, y, y);
+  MlirValue loses = fr_binary(b, "arith.ori", within, is_stuck);
+  return fr_binary(b, "arith.xori", loses, fr_const_int(b, fr_type(loses), 1));
+}
+
+static MlirValue combine(fr_builder *b, const fr_reduction *kind, MlirValue x, MlirValue y) {
+  bool is_max = kind->combine == FR_REDUCE_MAX;
+  if (!is_float(fr_type(x))) {
+    static const char *const names[][2] = {{"arith.addi", "arith.addi"},
+                                           {"arith.muli", "arith.muli"},
+                                           {"arith.maxsi", "arith.maxui"},
+                                           {"arith.minsi", "arith.minui"}};
+    return fr_binary(b, names[kind->combine][kind->is_unsigned], x, y);
+  }
+  if (kind->combine == FR_REDUCE_MUL)
+    return fr_binary(b, "arith.mulf", x, y);
+  if (kind->combine == FR_REDUCE_ADD)
+    return fr_binary(b, "arith.addf", x, y);
+  // This shape is one instruction, which passes on a NaN in `y`; arith.maximumf is six on x86.
+  MlirValue further = fr_select(b, fr_cmpf(b, is_max ? FR_FGT : FR_FLT, x, y), x, y);
+  return fr_select(b, fr_cmpf(b, FR_UNORDERED, x, x), x, further);
+}
+
+static fr_partial choose(fr_builder *b, MlirValue condition, fr_partial x, fr_partial y) {
+  for (size_t i = 0; i < 2 && x.parts[i].ptr; i++)
+    x.parts[i] = fr_select(b, condition, x.parts[i], y.parts[i]);
+  return x;
+}
+
+fr_partial fr_merge_partials(fr_builder *b, MlirOperation reduce, fr_partial x, fr_partial y) {
+  const fr_reduction *kind = fr_reduction_of(reduce);
+  if (!kind->gives_position)
+    return (fr_partial){{combine(b, kind, x.parts[0], y.parts[0])}};
+  MlirValue x_wins = beats(b, kind, x.parts[0], y.parts[0]);
+  MlirValue y_wins = beats(b, kind, y.parts[0], x.parts[0]);
+  MlirValue is_earlier = fr_cmpi(b, FR_SLT, x.parts[1], y.parts[1]);
+  return choose(b, fr_select(b, fr_binary(b, "arith.ori", x_wins, y_wins), x_wins, is_earlier), x,
+                y);
+}
+
+static fr_partial narrow_to(fr_builder *b, MlirOperation reduce, fr_partial partial, unsigned lanes,
+                            unsigned wanted) {
+  for (; lanes > wanted; lanes /= 2) {
+    fr_partial halves[2] = {0};
+    for (size_t i = 0; i < 2 && partial.parts[i].ptr; i++)
+      for (size_t upper = 0; upper < 2; upper++) {
+        MlirValue half = fr_half_of(b, partial.parts[i], upper);
+        halves[upper].parts[i] = lanes == 2 ? fr_first_lane(b, half) : half;
+      }
+    partial = fr_merge_partials(b, reduce, halves[0], halves[1]);
+  }
+  return partial;
+}
+
+static MlirValue emit_position(fr_emitter *e, MlirOperation reduce) {
+  MlirBlock body = fr_body(reduce, 0);
+  fr_lanes position = {.first = fr_const_index(&e->b, 0)};
+  for (size_t i = 0; i < fr_argument_count(body); i++) {
+    MlirValue before =
+        fr_index_mul(&e->b, position.first, fr_uniform_index(e, fr_operand(reduce, i)));
+    position = fr_lanes_of(e, fr_argument(body, i));
+    position.first = fr_index_add(&e->b, before, position.first);
+  }
+  return fr_as_i64(&e->b, fr_spread(e, position));
+}
+
+static fr_partial emit_step(fr_emitter *e, MlirOperation reduce, fr_partial partial) {
+  const fr_reduction *kind = fr_reduction_of(reduce);
+  MlirValue reduced = fr_reduced_value(reduce);
+  MlirOperation product = fr_definer(reduced);
+  fr_emit_block(e, fr_body(reduce, 0));
+  if (kind->combine == FR_REDUCE_ADD && fr_op_is(product, "arith.mulf")) {
+    MlirValue x = fr_in_all_lanes(e, fr_operand(product, 0));
+    MlirValue y = fr_in_all_lanes(e, fr_operand(product, 1));
+    return (fr_partial){
+        {fr_emit(&e->b, "math.fma", fr_type(x), FR_VALUES(x, y, partial.parts[0]))}};
+  }
+  MlirValue value = fr_in_all_lanes(e, reduced);
+  if (!kind->gives_position)
+    return (fr_partial){{combine(&e->b, kind, partial.parts[0], value)}};
+  fr_partial own = {{value, emit_position(e, reduce)}};
+  return choose(&e->b, beats(&e->b, kind, value, partial.parts[0]), own, partial);
+}
+
+static fr_partial emit_span(fr_emitter *e, MlirOperation reduce, fr_span span, fr_partial partial) {
+  MlirBlock block = fr_body(reduce, 0);
+  fr_carried carried = fr_carry_partial(reduce, &partial);
+  fr_emitter *body =
+      fr_open_span(e, fr_argument(block, fr_argument_count(block) - 1), span, carried);
+  fr_partial next = emit_step(body, reduce, partial);
+  partial = span.is_masked ? choose(&body->b, body->mask, next, partial) : next;
+  fr_close_loops(e, body, carried);
+  return partial;
+}
+
+fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first) {
+  size_t rank = fr_argument_count(fr_body(reduce, 0));
+  fr_estimate estimate;
+  bool in_lanes = fr_has_own_lanes(e, reduce, &estimate);
+  unsigned lanes = in_lanes ? estimate.lanes : e->lanes;
+  fr_partial partial = fr_empty_partial(&e->b, reduce, lanes);
+  fr_carried carried = fr_carry_partial(reduce, &partial);
+  fr_emitter *inner = fr_open_counters(e, reduce, rank - in_lanes, first, carried);
+  if (!in_lanes) {
+    partial = emit_step(inner, reduce, partial);
+    fr_close_loops(e, inner, carried);
+    return partial;
+  }
+
+  fr_span last = first && rank == 1 ? *first : fr_whole_counter(inner, reduce, rank - 1), spans[2];
+  unsigned unroll = fr_reduction_of(reduce)->gives_position ? 1 : fr_choose_unroll(&estimate);
+  size_t count = fr_cut_spans(inner, last.begin, last.end, lanes, unroll, spans);
+  for (size_t i = 0; i < count; i++) {
+    if (spans[i].lanes == lanes) {
+      partial = emit_span(inner, reduce, spans[i], partial);
+      continue;
+    }
+    fr_partial wide =
+        emit_span(inner, reduce, spans[i], fr_empty_partial(&inner->b, reduce, spans[i].lanes));
+    wide = narrow_to(&inner->b, reduce, wide, spans[i].lanes, lanes);
+    partial = rank == 1 ? wide : fr_merge_partials(&inner->b, reduce, partial, wide);
+  }
+  fr_close_loops(e, inner, carried);
+  return narrow_to(&e->b, reduce, partial, lanes, 1);
+}
+
+void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial) {
+  fr_bind_all_lanes(e, fr_result(reduce, 0),
+                    partial.parts[fr_reduction_of(reduce)->gives_position]);
+}

@@ -1,0 +1,197 @@
+// The innermost loop of a matrix product, which keeps a tile of sums in registers.
+//
+// It is a function that all the products of a module share, because it is the slowest code to
+// compile. Its offsets are plain 64-bit numbers, whatever widths its callers use.
+#include "lib/targets/cpu/matmul.h"
+
+#include <inttypes.h>
+
+enum {
+  LHS,
+  LHS_OFFSET,
+  LHS_ROW_STRIDE,
+  LHS_COLUMN_STRIDE,
+  PANEL,
+  PANEL_OFFSET,
+  SUMS,
+  SUMS_OFFSET,
+  SUMS_ROW_STRIDE,
+  DEPTH,
+  CONTINUES,
+  UPCOMING,
+  ROWS,
+  PARAMETER_COUNT,
+};
+
+enum { MOST_SUMS = 32, CACHE_LINE = 64, PREFETCH_BYTES = 1024 };
+
+// offset + count * stride
+static MlirValue advance(fr_builder *b, MlirValue offset, MlirValue stride, int64_t count) {
+  return fr_index_add(b, offset, fr_index_scale(b, stride, count));
+}
+
+static MlirValue plus(fr_builder *b, MlirValue offset, int64_t count) {
+  return fr_index_add(b, offset, fr_const_int(b, fr_type(offset), count));
+}
+
+static MlirValue sum_offset(fr_builder *b, const fr_product *product, const MlirValue *in,
+                            unsigned i) {
+  MlirValue row = advance(b, in[SUMS_OFFSET], in[SUMS_ROW_STRIDE], i / product->vectors);
+  return plus(b, row, (int64_t)(i % product->vectors) * product->lanes);
+}
+
+static void prefetch(fr_builder *b, MlirValue buffer, MlirValue offset, bool is_distant) {
+  MlirAttribute distant = is_distant ? mlirUnitAttrGet(b->context) : mlirAttributeGetNull();
+  fr_create(
+      b, "kernel.prefetch",
+      (fr_op_spec){.operands = FR_VALUES(buffer, offset), .attrs = FR_ATTRS({"distant", distant})});
+}
+
+static void emit_step(fr_builder *b, const fr_product *product, const MlirValue *in, unsigned rows,
+                      MlirValue k, MlirValue *sums) {
+  MlirType vector = fr_type(sums[0]);
+  MlirValue none = {0}, columns[MOST_SUMS];
+  int64_t size = (int64_t)fr_dtype_size(product->dtype), line = CACHE_LINE / size;
+  MlirValue panel_row = advance(b, in[PANEL_OFFSET], k, product->panel_width);
+  for (unsigned v = 0; v < product->vectors; v++)
+    columns[v] =
+        fr_kernel_load(b, vector, in[PANEL], plus(b, panel_row, (int64_t)v * product->lanes), none);
+  for (int64_t at = 0; at < product->panel_width; at += line)
+    prefetch(b, in[PANEL], plus(b, panel_row, at + PREFETCH_BYTES / size), false);
+  if (rows == product->tile_rows)
+    prefetch(b, in[PANEL], advance(b, in[UPCOMING], k, line), true);
+
+  MlirValue lhs_column = fr_index_add(b, in[LHS_OFFSET], fr_index_mul(b, k, in[LHS_COLUMN_STRIDE]));
+  for (unsigned r = 0; r < rows; r++) {
+    MlirValue offset = advance(b, lhs_column, in[LHS_ROW_STRIDE], r);
+    MlirValue x = fr_splat(b, fr_kernel_load(b, fr_element_type(vector), in[LHS], offset, none),
+                           product->lanes);
+    for (unsigned v = 0; v < product->vectors; v++) {
+      MlirValue *sum = &sums[r * product->vectors + v];
+      *sum = fr_emit(b, "math.fma", vector, FR_VALUES(x, columns[v], *sum));
+    }
+  }
+}
+
+static void emit_tile(fr_builder *b, const fr_product *product, const MlirValue *in,
+                      unsigned rows) {
+  MlirType i64 = fr_type(in[DEPTH]), types[MOST_SUMS];
+  MlirType vector = fr_lanes_type(fr_storage_type(b->context, product->dtype), product->lanes);
+  MlirValue sums[MOST_SUMS] = {0}, zeros[MOST_SUMS], none = {0};
+  unsigned count = rows * product->vectors;
+  MlirValue zero = fr_const_float(b, vector, 0);
+  for (unsigned i = 0; i < count; i++) {
+    types[i] = vector;
+    zeros[i] = zero;
+  }
+  fr_branch start = fr_if_else(b, in[CONTINUES], (fr_types){types, count});
+  for (unsigned i = 0; i < count; i++)
+    sums[i] = fr_kernel_load(&start.then, vector, in[SUMS], sum_offset(&start.then, product, in, i),
+                             none);
+  fr_yield(&start.then, (fr_values){sums, count});
+  fr_yield(&start.otherwise, (fr_values){zeros, count});
+  for (unsigned i = 0; i < count; i++)
+    sums[i] = fr_result(start.op, i);
+
+  MlirValue first = fr_const_int(b, i64, 0);
+  fr_loop loop = fr_for(b, first, in[DEPTH], fr_const_int(b, i64, 1), (fr_values){sums, count});
+  for (unsigned i = 0; i < count; i++)
+    sums[i] = fr_loop_carried(&loop, i);
+  emit_step(&loop.body, product, in, rows, loop.index, sums);
+  fr_yield(&loop.body, (fr_values){sums, count});
+  for (unsigned i = 0; i < count; i++)
+    fr_kernel_store(b, fr_result(loop.op, i), in[SUMS], sum_offset(b, product, in, i), none);
+}
+
+static void call_for_rows(fr_builder *b, const fr_product *product, const MlirValue *in,
+                          unsigned possible_rows);
+
+// Multiplies if there is one possibility; otherwise picks the function for the rows it is given.
+static void define_function(fr_builder b, const char *name, const fr_product *product,
+                            const MlirValue *arguments, unsigned possible_rows) {
+  MlirType types[PARAMETER_COUNT];
+  for (size_t i = 0; i < PARAMETER_COUNT; i++)
+    types[i] = fr_type(arguments[i]);
+  MlirType type = mlirFunctionTypeGet(b.context, PARAMETER_COUNT, types, 0, NULL);
+  MlirOperation function = fr_create(
+      &b, "func.func",
+      (fr_op_spec){.attrs = FR_ATTRS({"sym_name", fr_string_attr(b.context, name)},
+                                     {"sym_visibility", fr_string_attr(b.context, "private")},
+                                     {"function_type", mlirTypeAttrGet(type)}),
+                   .regions = 1});
+  b = fr_builder_in_new_block(&b, function, 0, (fr_types){types, PARAMETER_COUNT});
+  MlirValue in[PARAMETER_COUNT];
+  for (size_t i = 0; i < PARAMETER_COUNT; i++)
+    in[i] = fr_argument(b.block, i);
+
+  bool is_one = !(possible_rows & (possible_rows - 1));
+  for (unsigned rows = product->tile_rows; rows > 0; rows--) {
+    if (!(possible_rows >> rows & 1))
+      continue;
+    if (is_one) {
+      emit_tile(&b, product, in, rows);
+      continue;
+    }
+    MlirValue wanted = fr_const_int(&b, fr_type(in[ROWS]), rows);
+    fr_branch branch = fr_if(&b, fr_cmpi(&b, FR_EQ, in[ROWS], wanted));
+    call_for_rows(&branch.then, product, in, 1U << rows);
+    fr_yield(&branch.then, FR_NO_VALUES);
+  }
+  fr_create(&b, "func.return", (fr_op_spec){0});
+}
+
+static void call_for_rows(fr_builder *b, const fr_product *product, const MlirValue *in,
+                          unsigned possible_rows) {
+  const char *name = fr_format(b->context, "cpu.tile.%s.%" PRId64 ".rows",
+                               fr_dtype_name(product->dtype), product->panel_width);
+  for (unsigned rows = 1; rows <= product->tile_rows; rows++)
+    if (possible_rows >> rows & 1)
+      name = fr_format(b->context, "%s%u", name, rows);
+
+  // These functions come first in the module.
+  MlirBlock module =
+      fr_body(fr_enclosing(mlirBlockGetParentOperation(b->block), "builtin.module"), 0);
+  MlirOperation op = mlirBlockGetFirstOperation(module);
+  while (fr_op_is(op, "func.func") && !fr_is_host_function(op) && fr_symbol_name(op) != name)
+    op = mlirOperationGetNextInBlock(op);
+  if (!fr_op_is(op, "func.func") || fr_symbol_name(op) != name) {
+    fr_builder top = fr_builder_before(mlirBlockGetFirstOperation(module));
+    top.loc = b->loc;
+    define_function(top, name, product, in, possible_rows);
+  }
+  fr_create(b, "kernel.call",
+            (fr_op_spec){
+                .operands = {in, PARAMETER_COUNT},
+                .attrs = FR_ATTRS({"callee", mlirFlatSymbolRefAttrGet(b->context, fr_str(name))})});
+}
+
+// The functions serve buffers of every size and width.
+static MlirValue any_buffer(fr_builder *b, MlirValue buffer) {
+  fr_buffer_layout layout = fr_layout_of(fr_type(buffer));
+  MlirValue count = fr_const_index(b, 1);
+  for (size_t d = 0; d < layout.rank; d++)
+    count = fr_index_mul(b, count, fr_kernel_dim(b, buffer, d));
+  MlirType type = fr_with_width(fr_flat_buffer_type(b->context, layout.dtype, FR_DYNAMIC),
+                                mlirIntegerTypeGet(b->context, 64));
+  return fr_emit(b, "kernel.view", type, FR_VALUES(buffer, count));
+}
+
+void fr_call_tile(fr_builder *b, const fr_product *product, const fr_tile_call *call) {
+  MlirValue in[PARAMETER_COUNT] = {call->lhs.buffer,
+                                   call->lhs.offset,
+                                   call->lhs.row_stride,
+                                   call->lhs.column_stride,
+                                   call->panel.buffer,
+                                   call->panel.offset,
+                                   call->sums.buffer,
+                                   call->sums.offset,
+                                   call->sums.row_stride,
+                                   call->depth,
+                                   call->continues,
+                                   call->upcoming,
+                                   call->rows};
+  for (size_t i = 0; i < PARAMETER_COUNT; i++)
+    if (i != CONTINUES)
+      in[i] = fr_is_buffer(fr_type(in[i])) ? any_buffer(b, in[i]) : fr_as_i64(b, in[i]);
+  call_for_rows(b, product, in, call->possible_rows);
+}
