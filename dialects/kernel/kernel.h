@@ -38,6 +38,9 @@ bool fr_is_index_list(MlirType type);
 size_t fr_index_list_length(MlirType list);
 MlirType fr_index_list_type(size_t length, MlirType width);
 
+// A list's length, or a buffer's rank.
+size_t fr_part_count(MlirType type);
+
 // `index`, or an integer of 8 to 64 bits. A signless one counts as signed.
 bool fr_is_index_scalar(MlirType type);
 // The width of an index, a vector or list of them, or a buffer's layout; null for other types.
@@ -88,9 +91,10 @@ void fr_mark_index_arithmetic(MlirOperation op);
 // Takes lists apart where they were made.
 extern const fr_rule fr_index_list_rules[1];
 MlirValue fr_extract_index(fr_builder *b, MlirValue list, size_t position);
-// The symbol by which the bounds of a kernel.fits name an operand, and the reverse.
-fr_size fr_guard_symbol(MlirContext context, size_t operand);
-size_t fr_guard_operand(const char *symbol);
+// The symbol by which the bounds of a kernel.fits name an operand or, of a list or a buffer, a
+// part: v2, or v2_0. SIZE_MAX is no part. And the reverse, which gives SIZE_MAX for other names.
+fr_size fr_guard_symbol(MlirContext context, size_t operand, size_t part);
+size_t fr_guard_operand(const char *symbol, size_t *part);
 
 // `error` is shape or index. `message` refers to `values` as {0} to {3}.
 void fr_kernel_check(fr_builder *b, MlirValue condition, const char *error, const char *message,

@@ -208,6 +208,10 @@ MlirType fr_index_list_type(size_t length, MlirType width) {
   return fr_type_get(context, &fr_kernel_indices_def, parameters, 2);
 }
 
+size_t fr_part_count(MlirType type) {
+  return fr_is_buffer(type) ? fr_layout_of(type).rank : fr_index_list_length(type);
+}
+
 MlirType fr_width_of(MlirType type) {
   MlirType element = mlirTypeIsAVector(type) ? fr_element_type(type) : type;
   if (fr_is_index_scalar(element))

@@ -112,7 +112,7 @@ static void place(planner *p, MlirOperation alloc) {
   add_tenant(p, &p->blocks.items[best], alloc, size);
 }
 
-static void share(planner *p, const block_of_bytes *block) {
+static void share(const block_of_bytes *block) {
   fr_builder b = fr_builder_before(block->first_tenant);
   MlirValue bytes = {0};
   for (size_t i = 0; i < block->sizes.count; i++) {
@@ -172,7 +172,7 @@ static bool plan_function(fr_arena *arena, MlirOperation function) {
   }
   for (size_t i = 0; i < p.blocks.count; i++)
     if (p.blocks.items[i].tenants.count > 1)
-      share(&p, &p.blocks.items[i]);
+      share(&p.blocks.items[i]);
   fr_erase_dead_ops(arena, function);
   return true;
 }

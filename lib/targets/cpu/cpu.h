@@ -24,7 +24,7 @@ bool fr_cpu_from_options(fr_arena *arena, MlirOperation op, const fr_options *op
   {"target", "cpu for this machine, or an LLVM CPU name", FR_OPTION_STRING, "cpu"}
 
 extern const fr_pass_def fr_cpu_pack_weights, fr_cpu_schedule, fr_cpu_kernel_to_llvm,
-    fr_cpu_end_failed_tasks;
+    fr_cpu_return_on_failure;
 
 typedef enum fr_code_form { FR_FORM_LIBRARY, FR_FORM_LLVM, FR_FORM_ASSEMBLY } fr_code_form;
 

@@ -1,0 +1,79 @@
+// Converting the kernel dialect to the LLVM dialect and the runtime's call interface.
+//
+// A buffer becomes a struct of its address and its dynamic sizes, and an index list an array.
+// Every function takes the fr_abi_call as its first argument.
+#ifndef FERRULE_TARGETS_CPU_TO_LLVM_H
+#define FERRULE_TARGETS_CPU_TO_LLVM_H
+
+#include "dialects/kernel/kernel.h"
+#include "ferrule/conversion.h"
+#include "lib/ir/inspect.h"
+#include "lib/runtime/abi.h"
+#include "lib/targets/cpu/cpu.h"
+
+// On the call that reports a failed check, after which nothing more may run.
+#define FR_ATTR_ENDS_FUNCTION "ferrule.ends_function"
+// On the stand-in for a task's scratch memory: its size.
+#define FR_ATTR_SCRATCH_BYTES "ferrule.scratch_bytes"
+
+typedef FR_ARRAY(MlirAttribute) fr_attr_list;
+
+// What the artifact must describe; see lib/compiler/describe.c for the attributes' forms.
+typedef struct fr_lowering {
+  fr_arena *arena;
+  MlirOperation module;
+  fr_attr_list entries, sites, state, weights;
+  fr_map site_numbers, state_numbers, weight_numbers, entry_symbols;
+  size_t symbol_count;
+} fr_lowering;
+
+// llvm_builder.c
+MlirType fr_llvm_pointer(const fr_builder *b);
+MlirType fr_i64(const fr_builder *b);
+MlirValue fr_const_i64(fr_builder *b, int64_t value);
+MlirType fr_llvm_type(MlirType type, void *unused);
+// `offset` is an integer or a vector of them, and counts values of type `element`.
+MlirValue fr_llvm_offset(fr_builder *b, MlirValue pointer, MlirType element, MlirValue offset);
+// Slot `index` of an array of 8-byte values.
+MlirValue fr_llvm_load_slot(fr_builder *b, MlirType type, MlirValue array, int64_t index);
+// On the stack of the function that `b` is in.
+MlirValue fr_llvm_alloca(fr_builder *b, MlirType type, int64_t count);
+MlirValue fr_llvm_aggregate(fr_builder *b, MlirType type, fr_values fields);
+MlirValue fr_llvm_field(fr_builder *b, MlirValue aggregate, int64_t index, MlirType type);
+MlirValue fr_llvm_address_of(fr_builder *b, const char *symbol);
+// Between integer types or vectors of them. `original` says whether the value is unsigned.
+MlirValue fr_resize(fr_builder *b, MlirValue value, MlirType original, MlirType type);
+// Without a body. It returns nothing.
+MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types parameters, bool is_exported);
+// To `symbol` or, if that is NULL, to the first of `operands`. `result` may be null.
+MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands, MlirType result);
+MlirValue fr_call_context(const fr_builder *b);
+// A member of the fr_abi_call, by its offset.
+MlirValue fr_context_member(fr_builder *b, size_t offset);
+MlirOperation fr_call_runtime(fr_builder *b, size_t member, fr_values arguments, MlirType result);
+
+// indices_to_llvm.c
+MlirValue fr_llvm_multiply(fr_builder *b, MlirValue x, MlirValue y, MlirValue *overflowed);
+
+// to_llvm.c
+// The place in `list` of what was added for `key`; `value` is added if nothing was.
+size_t fr_intern(fr_arena *arena, fr_attr_list *list, fr_map *numbers, const void *key,
+                 MlirAttribute value);
+// `declared_sizes`, which may be null, names the dynamic sizes.
+MlirAttribute fr_describe_buffer(MlirContext context, MlirAttribute name,
+                                 const fr_buffer_layout *layout, MlirAttribute declared_sizes,
+                                 bool is_mutable);
+// The number of a source line and message in the artifact's table, as an i64.
+MlirValue fr_site(fr_lowering *l, fr_builder *b, fr_code code, const char *message);
+
+typedef struct fr_conversion_rules {
+  const fr_conversion_rule *items;
+  size_t count;
+} fr_conversion_rules;
+extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm;
+
+// tasks_to_llvm.c
+// Moves a converted kernel.grid into a function of its own, and hands that to the runtime.
+void fr_outline_grid(fr_lowering *l, MlirOperation grid);
+
+#endif
