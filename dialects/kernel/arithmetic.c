@@ -107,24 +107,14 @@ MlirValue fr_index_ceildiv(fr_builder *b, MlirValue x, int64_t y) {
   return fr_index_div(b, raised, fr_const_int(b, fr_type(x), y));
 }
 
-static MlirAttribute no_signed_wrap(MlirContext context) {
-  return mlirAttributeParseGet(context, fr_str("#arith.overflow<nsw>"));
-}
-
-static bool may_overflow(MlirOperation op) {
+bool fr_may_overflow(MlirOperation op) {
   return fr_op_is(op, "arith.addi") || fr_op_is(op, "arith.muli") || fr_op_is(op, "arith.subi");
 }
 
 bool fr_is_index_arithmetic(MlirOperation op) {
-  if (!may_overflow(op))
+  if (!fr_may_overflow(op))
     return false;
-  if (mlirTypeIsAIndex(fr_element_type(fr_type(fr_result(op, 0)))))
-    return true;
   MlirAttribute flags = fr_get_attr(op, "overflowFlags");
-  return flags.ptr && strstr(fr_attr_text(flags), "nsw");
-}
-
-void fr_mark_index_arithmetic(MlirOperation op) {
-  if (may_overflow(op))
-    fr_set_attr(op, "overflowFlags", no_signed_wrap(mlirOperationGetContext(op)));
+  return mlirTypeIsAIndex(fr_element_type(fr_type(fr_result(op, 0)))) ||
+         (flags.ptr && strstr(fr_attr_text(flags), "nsw"));
 }

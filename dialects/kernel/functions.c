@@ -2,9 +2,7 @@
 //
 // A launch or call may disagree with its callee in widths: --rebind-index-widths settles those.
 #include "dialects/kernel/ops.h"
-#include "lib/ir/arena.h"
-
-#include <string.h>
+#include "lib/ir/inspect.h"
 
 static bool parse_func(fr_parser *parser) {
   const char *name;
@@ -204,9 +202,6 @@ const char *fr_callee_name(MlirOperation op) {
 }
 
 bool fr_is_host_function(MlirOperation op) {
-  if (!fr_op_is(op, "func.func") || !fr_body(op, 0).ptr)
-    return false;
-  MlirAttribute visibility = fr_get_attr(op, "sym_visibility");
-  return !visibility.ptr || strcmp(fr_string_of_attr(visibility), "public") == 0 ||
-         fr_get_attr(op, FR_KERNEL_INIT).ptr;
+  return fr_op_is(op, "func.func") && fr_body(op, 0).ptr &&
+         (fr_is_public_function(op) || fr_get_attr(op, FR_KERNEL_INIT).ptr);
 }

@@ -86,7 +86,8 @@ MlirValue fr_checked_product(fr_builder *b, MlirValue x, MlirValue y);
 // Whether `op` is an add, subtract or multiply that stands for exact integers: on `index`, or
 // marked as free of signed overflow.
 bool fr_is_index_arithmetic(MlirOperation op);
-void fr_mark_index_arithmetic(MlirOperation op);
+// An add, subtract or multiply of any kind.
+bool fr_may_overflow(MlirOperation op);
 
 // Takes lists apart where they were made.
 extern const fr_rule fr_index_list_rules[1];

@@ -1,28 +1,32 @@
 // Everything that Ferrule registers.
+#include "dialects/graph/graph.h"
+#include "dialects/kernel/kernel.h"
 #include "ferrule/compiler.h"
-#include "ferrule/pass.h"
+#include "lib/compiler/pipelines.h"
+#include "lib/passes/graph/passes.h"
+#include "lib/passes/passes.h"
+#include "lib/targets/cpu/cpu.h"
+#include "lib/targets/math/passes.h"
 
 #include <pthread.h>
 
-#define LIST(type, name) extern const type *const name[] __attribute__((weak))
-extern const fr_dialect_def fr_graph_dialect __attribute__((weak));
-extern const fr_pass_def fr_expand_math __attribute__((weak));
-extern const fr_pass_def fr_expand_half_floats __attribute__((weak));
-LIST(fr_pass_def, fr_graph_passes);
-LIST(fr_pipeline_def, fr_graph_pipelines);
+static const fr_pass_def *const passes[] = {
+    &fr_graph_fuse,       &fr_merge_equal_kernels, &fr_normalize_kernels,  &fr_hoist_init,
+    &fr_plan_memory,      &fr_rebind_index_widths, &fr_expand_math,        &fr_expand_half_floats,
+    &fr_cpu_pack_weights, &fr_cpu_schedule,        &fr_cpu_kernel_to_llvm, &fr_cpu_return_on_failure,
+};
 
 static fr_status register_all(void) {
-  if (&fr_graph_dialect)
-    FR_TRY(fr_register_dialect(&fr_graph_dialect));
-  if (&fr_expand_math)
-    FR_TRY(fr_register_pass(&fr_expand_math));
-  if (&fr_expand_half_floats)
-    FR_TRY(fr_register_pass(&fr_expand_half_floats));
-  for (size_t i = 0; fr_graph_passes && fr_graph_passes[i]; i++)
+  FR_TRY(fr_register_dialect(&fr_graph_dialect));
+  FR_TRY(fr_register_dialect(&fr_kernel_dialect));
+  for (size_t i = 0; fr_graph_passes[i]; i++)
     FR_TRY(fr_register_pass(fr_graph_passes[i]));
-  for (size_t i = 0; fr_graph_pipelines && fr_graph_pipelines[i]; i++)
+  for (size_t i = 0; i < FR_COUNT(passes); i++)
+    FR_TRY(fr_register_pass(passes[i]));
+  for (size_t i = 0; fr_graph_pipelines[i]; i++)
     FR_TRY(fr_register_pipeline(fr_graph_pipelines[i]));
-  return FR_OK;
+  FR_TRY(fr_register_pipeline(&fr_lower_to_kernel));
+  return fr_register_pipeline(&fr_lower_to_cpu);
 }
 
 static fr_status outcome;

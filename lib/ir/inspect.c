@@ -1,5 +1,7 @@
 #include "lib/ir/inspect.h"
 
+#include <string.h>
+
 static void collect(fr_arena *arena, MlirOperation parent, const char *name, fr_op_list *list) {
   for (intptr_t r = 0; r < mlirOperationGetNumRegions(parent); r++)
     for (MlirBlock block = fr_body(parent, (size_t)r); block.ptr;
@@ -69,6 +71,11 @@ MlirOperation fr_enclosing(MlirOperation op, const char *name) {
 }
 
 bool fr_is_unused(MlirValue value) { return !mlirValueGetFirstUse(value).ptr; }
+
+bool fr_is_public_function(MlirOperation function) {
+  MlirAttribute visibility = fr_get_attr(function, "sym_visibility");
+  return !visibility.ptr || strcmp(fr_string_of_attr(visibility), "public") == 0;
+}
 
 MlirAttribute fr_signature_attr(MlirOperation function, const char *list, size_t index,
                                 const char *name) {

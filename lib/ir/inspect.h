@@ -23,6 +23,7 @@ bool fr_is_defined_inside(MlirValue value, MlirOperation op);
 MlirOperation fr_enclosing(MlirOperation op, const char *name);
 bool fr_is_unused(MlirValue value);
 
+bool fr_is_public_function(MlirOperation function);
 // The attribute `name` of argument or result `index`; `list` is "arg_attrs" or "res_attrs".
 MlirAttribute fr_signature_attr(MlirOperation function, const char *list, size_t index,
                                 const char *name);

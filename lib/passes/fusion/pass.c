@@ -3,21 +3,10 @@
 // In:  what --graph-simplify leaves: every size is known, and every requirement is a graph.check.
 // Out: the kernel dialect, with target-neutral kernels over flat buffers.
 #include "lib/passes/fusion/emit.h"
+#include "lib/passes/graph/passes.h"
 #include "lib/passes/passes.h"
 
-static bool is_graph_function(MlirOperation function) {
-  if (!fr_op_is(function, "func.func") || !fr_body(function, 0).ptr)
-    return false;
-  MlirBlock body = fr_body(function, 0);
-  for (size_t i = 0; i < fr_argument_count(body); i++)
-    if (mlirTypeIsATensor(fr_type(fr_argument(body, i))))
-      return true;
-  FR_FOR_EACH_OP(op, body) {
-    if (fr_result_count(op) && mlirTypeIsATensor(fr_type(fr_result(op, 0))))
-      return true;
-  }
-  return false;
-}
+static bool is_graph_function(MlirOperation op) { return fr_is_graph_function(op) && fr_body(op, 0).ptr; }
 
 static bool lower_function(fr_plan *plan, MlirSymbolTable symbols, size_t *kernel_count) {
   if (!fr_describe_function(plan))

@@ -3,8 +3,6 @@
 
 #include "dialects/graph/inference.h"
 
-#include <string.h>
-
 bool fr_is_graph_function(MlirOperation op) {
   if (!fr_op_is(op, "func.func"))
     return false;
@@ -22,20 +20,6 @@ bool fr_is_graph_function(MlirOperation op) {
       return true;
   }
   return false;
-}
-
-bool fr_is_public_function(MlirOperation function) {
-  MlirAttribute visibility = fr_get_attr(function, "sym_visibility");
-  return !visibility.ptr || strcmp(fr_string_of_attr(visibility), "public") == 0;
-}
-
-MlirAttribute fr_signature_attr(MlirOperation function, const char *list, size_t index,
-                                const char *name) {
-  MlirAttribute all = fr_get_attr(function, list);
-  if (!all.ptr)
-    return all;
-  return mlirDictionaryAttrGetElementByName(mlirArrayAttrGetElement(all, (intptr_t)index),
-                                            fr_str(name));
 }
 
 static void build_simplify(fr_pipeline *pipeline, const fr_options *options) {

@@ -4,6 +4,7 @@
 #define FERRULE_PASSES_GRAPH_H
 
 #include "ferrule/pass.h"
+#include "lib/ir/inspect.h"
 
 extern const fr_pass_def fr_graph_inline, fr_graph_bind_sizes, fr_graph_fold;
 
@@ -13,9 +14,5 @@ extern const fr_pipeline_def *const fr_graph_pipelines[];
 
 // Whether `op` is a func.func with a tensor in its signature or a graph op in its body.
 bool fr_is_graph_function(MlirOperation op);
-bool fr_is_public_function(MlirOperation function);
-// An attribute of an argument or result; `list` is "arg_attrs" or "res_attrs". Null if absent.
-MlirAttribute fr_signature_attr(MlirOperation function, const char *list, size_t index,
-                                const char *name);
 
 #endif

@@ -1,5 +1,6 @@
 #include "lib/targets/cpu/cpu.h"
 #include "lib/bridge/subtarget.h"
+#include "lib/passes/passes.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
@@ -88,7 +89,7 @@ fr_status fr_describe_cpu(fr_arena *arena, const char *target, fr_cpu *out) {
       out->l2_bytes = out->has_mask_registers ? 1 << 20 : 512 << 10;
     return FR_OK;
   }
-  if (strncmp(target, "sm_", 3) == 0 || strncmp(target, "gfx", 3) == 0)
+  if (fr_is_gpu_target(target))
     return fr_status_create(FR_CODE_UNSUPPORTED,
                             "'%s' is a GPU, and Ferrule has no GPU back end yet", target);
   return fr_status_create(FR_CODE_ARGUMENT,

@@ -1,0 +1,173 @@
+// Compiles a .mlir file to a .fer artifact, or shows a stage on the way.
+#include "ferrule/compiler.h"
+#include "ferrule/dialect.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: ferrule-compile IN.mlir -o OUT.fer [options]\n"
+    "\n"
+    "Compiles each public function of IN (text or bytecode; - is standard input) to an entry point.\n"
+    "\n"
+    "  -o, --output FILE    where to write; text goes to standard output by default\n"
+    "  --target NAME        cpu (this machine, the default), or an LLVM CPU name such as haswell\n"
+    "  --emit STAGE         instead of an artifact: graph, kernel, llvm, asm, or widths (each\n"
+    "                       kernel's index width, and why)\n"
+    "  --index-width WIDTH  auto (the default), 64, or 32, which refuses what does not fit\n"
+    "  --narrow-bits BITS   what 32 stands for, to test with small tensors: 8, 16 or 32\n"
+    "  --no-fusion          a kernel for each op\n"
+    "  --help, --version\n";
+
+typedef struct request {
+  const char *input, *output;
+  fr_compile_options options;
+} request;
+
+static fr_status read_stage(const char *name, fr_emit_kind *out) {
+  static const char *const stages[] = {[FR_EMIT_GRAPH] = "graph", [FR_EMIT_KERNEL] = "kernel", [FR_EMIT_GPU] = "gpu",
+                                       [FR_EMIT_LLVM] = "llvm",   [FR_EMIT_ASM] = "asm",       [FR_EMIT_WIDTHS] = "widths"};
+  for (size_t i = FR_EMIT_GRAPH; i < FR_COUNT(stages); i++)
+    if (strcmp(name, stages[i]) == 0) {
+      *out = (fr_emit_kind)i;
+      return FR_OK;
+    }
+  return fr_status_create(FR_CODE_ARGUMENT, "--emit takes graph, kernel, gpu, llvm, asm or widths, not '%s'", name);
+}
+
+static fr_status read_bits(const char *text, int *out) {
+  char *end;
+  long bits = strtol(text, &end, 10);
+  *out = (int)bits;
+  return !*end && bits > 0 && bits <= 64 ? FR_OK
+                                         : fr_status_create(FR_CODE_ARGUMENT, "--narrow-bits takes 8, 16 or 32, not '%s'", text);
+}
+
+// Leaves `input` NULL if the call was answered already.
+static fr_status read_arguments(int argc, char **argv, request *r) {
+  static const struct option options[] = {
+      {"output", required_argument, NULL, 'o'},      {"target", required_argument, NULL, 't'},
+      {"emit", required_argument, NULL, 'e'},        {"index-width", required_argument, NULL, 'w'},
+      {"narrow-bits", required_argument, NULL, 'b'}, {"no-fusion", no_argument, NULL, 'n'},
+      {"help", no_argument, NULL, 'h'},              {"version", no_argument, NULL, 'v'}, {0}};
+  for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
+    switch (option) {
+    case 'o':
+      r->output = optarg;
+      break;
+    case 't':
+      r->options.target = optarg;
+      break;
+    case 'e':
+      FR_TRY(read_stage(optarg, &r->options.emit));
+      break;
+    case 'w':
+      r->options.index_width = optarg;
+      break;
+    case 'b':
+      FR_TRY(read_bits(optarg, &r->options.narrow_bits));
+      break;
+    case 'n':
+      r->options.no_fusion = true;
+      break;
+    case 'h':
+    case 'v':
+      fputs(option == 'h' ? usage : "ferrule-compile " FERRULE_VERSION "\n", stdout);
+      return FR_OK;
+    default:
+      return fr_status_create(FR_CODE_ARGUMENT, option == ':' ? "%s needs a value" : "unknown option %s; see --help",
+                              argv[optind - 1]);
+    }
+  }
+  if (optind + 1 != argc)
+    return fr_status_create(FR_CODE_ARGUMENT, "give one input file; see --help");
+  if (!r->output && r->options.emit == FR_EMIT_ARTIFACT)
+    return fr_status_create(FR_CODE_ARGUMENT, "give the artifact's name with -o, or a stage to print with --emit");
+  r->input = argv[optind];
+  return FR_OK;
+}
+
+static fr_status io_error(const char *action, const char *path) {
+  return fr_status_create(FR_CODE_IO, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+static fr_status read_all(const char *path, char **text, size_t *size) {
+  FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+  if (!in)
+    return io_error("read", path);
+  FILE *all = open_memstream(text, size);
+  char chunk[1 << 16];
+  while (all && !feof(in) && !ferror(in))
+    fwrite(chunk, 1, fread(chunk, 1, sizeof chunk, in), all);
+  fr_status status = !all || ferror(in) ? io_error("read", path) : FR_OK;
+  if (all)
+    fclose(all);
+  if (in != stdin)
+    fclose(in);
+  return status;
+}
+
+static bool write_and_close(FILE *out, const void *bytes, size_t size) {
+  if (!out)
+    return false;
+  bool written = fwrite(bytes, 1, size, out) == size;
+  return fclose(out) == 0 && written;
+}
+
+// A regular file appears whole or not at all.
+static fr_status write_all(const char *path, const void *bytes, size_t size) {
+  if (!path || strcmp(path, "-") == 0)
+    return write_and_close(stdout, bytes, size) ? FR_OK : io_error("write", "standard output");
+  struct stat existing;
+  if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+    return write_and_close(fopen(path, "wb"), bytes, size) ? FR_OK : io_error("write", path);
+  char *partial;
+  if (asprintf(&partial, "%s.%d.partial", path, getpid()) < 0)
+    return io_error("write", path);
+  bool written = write_and_close(fopen(partial, "wbx"), bytes, size) && rename(partial, path) == 0;
+  fr_status status = written ? FR_OK : io_error("write", path);
+  if (!written)
+    unlink(partial);
+  free(partial);
+  return status;
+}
+
+static fr_status compile(const request *r) {
+  char *text = NULL;
+  void *bytes = NULL;
+  size_t size = 0;
+  MlirModule module = {0};
+  MlirContext context = fr_context_create();
+  fr_status status = read_all(r->input, &text, &size);
+  if (!status)
+    status = fr_parse_module(context, text, size, r->input, &module);
+  if (!status)
+    status = fr_compile(module, &r->options, &bytes, &size);
+  if (!status)
+    status = write_all(r->output, bytes, size);
+  free(bytes);
+  free(text);
+  if (module.ptr)
+    mlirModuleDestroy(module);
+  mlirContextDestroy(context);
+  return status;
+}
+
+int main(int argc, char **argv) {
+  request r = {.options.struct_size = sizeof r.options};
+  fr_status status = read_arguments(argc, argv, &r);
+  if (!status && r.input)
+    status = fr_initialize();
+  if (!status && r.input)
+    status = compile(&r);
+  if (!status)
+    return 0;
+  fprintf(stderr, "ferrule-compile: %s\n", fr_status_message(status));
+  fr_status_destroy(status);
+  return 1;
+}
