@@ -13,7 +13,8 @@
 static const char usage[] =
     "usage: ferrule-compile IN.mlir -o OUT.fer [options]\n"
     "\n"
-    "Compiles each public function of IN (text or bytecode; - is standard input) to an entry point.\n"
+    "Compiles each public function of IN (text or bytecode; - is standard input) to an entry "
+    "point.\n"
     "\n"
     "  -o, --output FILE    where to write; text goes to standard output by default\n"
     "  --target NAME        cpu (this machine, the default), or an LLVM CPU name such as haswell\n"
@@ -30,31 +31,39 @@ typedef struct request {
 } request;
 
 static fr_status read_stage(const char *name, fr_emit_kind *out) {
-  static const char *const stages[] = {[FR_EMIT_GRAPH] = "graph", [FR_EMIT_KERNEL] = "kernel", [FR_EMIT_GPU] = "gpu",
-                                       [FR_EMIT_LLVM] = "llvm",   [FR_EMIT_ASM] = "asm",       [FR_EMIT_WIDTHS] = "widths"};
+  static const char *const stages[] = {[FR_EMIT_GRAPH] = "graph", [FR_EMIT_KERNEL] = "kernel",
+                                       [FR_EMIT_GPU] = "gpu",     [FR_EMIT_LLVM] = "llvm",
+                                       [FR_EMIT_ASM] = "asm",     [FR_EMIT_WIDTHS] = "widths"};
   for (size_t i = FR_EMIT_GRAPH; i < FR_COUNT(stages); i++)
     if (strcmp(name, stages[i]) == 0) {
       *out = (fr_emit_kind)i;
       return FR_OK;
     }
-  return fr_status_create(FR_CODE_ARGUMENT, "--emit takes graph, kernel, gpu, llvm, asm or widths, not '%s'", name);
+  return fr_status_create(FR_CODE_ARGUMENT,
+                          "--emit takes graph, kernel, gpu, llvm, asm or widths, not '%s'", name);
 }
 
 static fr_status read_bits(const char *text, int *out) {
   char *end;
   long bits = strtol(text, &end, 10);
   *out = (int)bits;
-  return !*end && bits > 0 && bits <= 64 ? FR_OK
-                                         : fr_status_create(FR_CODE_ARGUMENT, "--narrow-bits takes 8, 16 or 32, not '%s'", text);
+  return !*end && bits > 0 && bits <= 64
+             ? FR_OK
+             : fr_status_create(FR_CODE_ARGUMENT, "--narrow-bits takes 8, 16 or 32, not '%s'",
+                                text);
 }
 
 // Leaves `input` NULL if the call was answered already.
 static fr_status read_arguments(int argc, char **argv, request *r) {
-  static const struct option options[] = {
-      {"output", required_argument, NULL, 'o'},      {"target", required_argument, NULL, 't'},
-      {"emit", required_argument, NULL, 'e'},        {"index-width", required_argument, NULL, 'w'},
-      {"narrow-bits", required_argument, NULL, 'b'}, {"no-fusion", no_argument, NULL, 'n'},
-      {"help", no_argument, NULL, 'h'},              {"version", no_argument, NULL, 'v'}, {0}};
+  static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                          {"target", required_argument, NULL, 't'},
+                                          {"emit", required_argument, NULL, 'e'},
+                                          {"index-width", required_argument, NULL, 'w'},
+                                          {"narrow-bits", required_argument, NULL, 'b'},
+                                          {"no-fusion", no_argument, NULL, 'n'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'v'},
+                                          {0}};
   for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
     switch (option) {
     case 'o':
@@ -80,14 +89,16 @@ static fr_status read_arguments(int argc, char **argv, request *r) {
       fputs(option == 'h' ? usage : "ferrule-compile " FERRULE_VERSION "\n", stdout);
       return FR_OK;
     default:
-      return fr_status_create(FR_CODE_ARGUMENT, option == ':' ? "%s needs a value" : "unknown option %s; see --help",
+      return fr_status_create(FR_CODE_ARGUMENT,
+                              option == ':' ? "%s needs a value" : "unknown option %s; see --help",
                               argv[optind - 1]);
     }
   }
   if (optind + 1 != argc)
     return fr_status_create(FR_CODE_ARGUMENT, "give one input file; see --help");
   if (!r->output && r->options.emit == FR_EMIT_ARTIFACT)
-    return fr_status_create(FR_CODE_ARGUMENT, "give the artifact's name with -o, or a stage to print with --emit");
+    return fr_status_create(FR_CODE_ARGUMENT,
+                            "give the artifact's name with -o, or a stage to print with --emit");
   r->input = argv[optind];
   return FR_OK;
 }

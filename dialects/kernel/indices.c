@@ -122,11 +122,13 @@ size_t fr_guard_operand(const char *symbol, size_t *part) {
 static bool names_operand(MlirOperation op, MlirAttribute symbol) {
   size_t part, operand = fr_guard_operand(fr_string_of_attr(symbol), &part);
   if (operand >= fr_operand_count(op) ||
-      !fr_size_same(fr_size_of_atom(symbol), fr_guard_symbol(mlirOperationGetContext(op), operand, part)))
+      !fr_size_same(fr_size_of_atom(symbol),
+                    fr_guard_symbol(mlirOperationGetContext(op), operand, part)))
     return false;
   MlirType type = fr_type(fr_operand(op, operand));
-  return fr_is_buffer(type) || fr_is_index_list(type) ? part < fr_part_count(type)
-                                                      : fr_is_index_scalar(type) && part == SIZE_MAX;
+  return fr_is_buffer(type) || fr_is_index_list(type)
+             ? part < fr_part_count(type)
+             : fr_is_index_scalar(type) && part == SIZE_MAX;
 }
 
 // Such a bound grows with its symbols, so floating point computes it without overflow.

@@ -116,6 +116,10 @@ FR_API MlirContext fr_context_create(void);
 // Ops can be built only once their dialect is loaded. `names` are separated by commas.
 FR_API fr_status fr_load_dialects(MlirContext context, const char *names);
 
+// Parses and verifies text or bytecode; locations name `file`. The caller destroys *out.
+FR_API fr_status fr_parse_module(MlirContext context, const char *text, size_t size,
+                                 const char *file, MlirModule *out);
+
 // The row of an op that was defined in C; NULL for any other, and for a null op.
 FR_API const fr_op_def *fr_op_def_of(MlirOperation op);
 // The op that defines symbol `reference`, as seen from `op`; null if there is none.

@@ -18,13 +18,15 @@ fr_status fr_print_module(MlirOperation module, char **text, size_t *size) {
   FILE *file = open_memstream(text, size);
   if (file)
     print_to(file, module, false);
-  return file && fclose(file) == 0 ? FR_OK : fr_status_create(FR_CODE_MEMORY, "out of memory for IR text");
+  return file && fclose(file) == 0 ? FR_OK
+                                   : fr_status_create(FR_CODE_MEMORY, "out of memory for IR text");
 }
 
 // NULL if no file could be written.
 static const char *write_reproducer(fr_arena *arena, MlirOperation module, const char *passes) {
   const char *folder = getenv("TMPDIR");
-  char *path = fr_arena_format(arena, "%s/ferrule-reproducer-XXXXXX.mlir", folder && *folder ? folder : P_tmpdir);
+  char *path = fr_arena_format(arena, "%s/ferrule-reproducer-XXXXXX.mlir",
+                               folder && *folder ? folder : P_tmpdir);
   int descriptor = mkstemps(path, sizeof ".mlir" - 1);
   FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
   if (!file) {
@@ -40,14 +42,16 @@ static const char *write_reproducer(fr_arena *arena, MlirOperation module, const
   return fclose(file) == 0 ? path : NULL;
 }
 
-fr_status fr_report_bug(fr_status failure, const char *stage, MlirOperation module, const char *passes) {
+fr_status fr_report_bug(fr_status failure, const char *stage, MlirOperation module,
+                        const char *passes) {
   fr_arena arena = {0};
   const char *path = write_reproducer(&arena, module, passes);
-  fr_status status = fr_status_create(FR_CODE_INTERNAL,
-                                      "%s\nThis is a bug in Ferrule, in %s, and no fault of your program.",
-                                      fr_status_message(failure), stage);
+  fr_status status = fr_status_create(
+      FR_CODE_INTERNAL, "%s\nThis is a bug in Ferrule, in %s, and no fault of your program.",
+      fr_status_message(failure), stage);
   if (path)
-    status = fr_status_note(status, "please report it with this file: ferrule-opt --run-reproducer %s", path);
+    status = fr_status_note(
+        status, "please report it with this file: ferrule-opt --run-reproducer %s", path);
   fr_status_destroy(failure);
   fr_arena_release(&arena);
   return status;

@@ -8,7 +8,8 @@
 
 // Takes `failure`, and gives an FR_CODE_INTERNAL status that names the stage and a file from which
 // `ferrule-opt --run-reproducer` runs `passes` on `module` again.
-fr_status fr_report_bug(fr_status failure, const char *stage, MlirOperation module, const char *passes);
+fr_status fr_report_bug(fr_status failure, const char *stage, MlirOperation module,
+                        const char *passes);
 
 // The text ends with a NUL that *size does not count.
 fr_status fr_print_module(MlirOperation module, char **text, size_t *size);

@@ -15,13 +15,15 @@ typedef struct compilation {
   fr_compile_options options;
   fr_cpu cpu;
   MlirOperation source, module;
-  const char *passes; // all that have run
+  const char *passes;   // all that have run
   bool is_hand_written; // below the graph dialect, where the verifiers promise less
 } compilation;
 
 static fr_status read_options(const fr_compile_options *given, fr_compile_options *options) {
   if (given)
-    memcpy(options, given, given->struct_size && given->struct_size < sizeof *given ? given->struct_size : sizeof *given);
+    memcpy(options, given,
+           given->struct_size && given->struct_size < sizeof *given ? given->struct_size
+                                                                    : sizeof *given);
   options->target = options->target ? options->target : "cpu";
   options->index_width = options->index_width ? options->index_width : "auto";
   options->narrow_bits = options->narrow_bits ? options->narrow_bits : 32;
@@ -29,7 +31,8 @@ static fr_status read_options(const fr_compile_options *given, fr_compile_option
   if (strcmp(width, "auto") != 0 && strcmp(width, "32") != 0 && strcmp(width, "64") != 0)
     return fr_status_create(FR_CODE_ARGUMENT, "the index width is auto, 32 or 64, not '%s'", width);
   if (options->narrow_bits != 8 && options->narrow_bits != 16 && options->narrow_bits != 32)
-    return fr_status_create(FR_CODE_ARGUMENT, "narrow_bits is 8, 16 or 32, not %d", options->narrow_bits);
+    return fr_status_create(FR_CODE_ARGUMENT, "narrow_bits is 8, 16 or 32, not %d",
+                            options->narrow_bits);
   if ((unsigned)options->emit > FR_EMIT_WIDTHS)
     return fr_status_create(FR_CODE_ARGUMENT, "%d is no kind of output", (int)options->emit);
   // The name goes into the text of a pipeline.
@@ -40,7 +43,8 @@ static fr_status read_options(const fr_compile_options *given, fr_compile_option
 
 // These passes judge the program; the others only translate it.
 static bool reports_mistakes(const char *pass) {
-  static const char *const judges[] = {"graph-inline", "graph-bind-sizes", "graph-fuse", "rebind-index-widths"};
+  static const char *const judges[] = {"graph-inline", "graph-bind-sizes", "graph-fuse",
+                                       "rebind-index-widths"};
   for (size_t i = 0; i < FR_COUNT(judges); i++)
     if (strcmp(pass, judges[i]) == 0)
       return true;
@@ -102,7 +106,9 @@ static fr_status refuse_gpu_tensors(MlirOperation module) {
 static fr_status emit_code(compilation *c, void **bytes, size_t *size) {
   fr_status status = verify(c->module);
   fr_emit_kind emit = c->options.emit;
-  fr_code_form form = emit == FR_EMIT_LLVM ? FR_FORM_LLVM : emit == FR_EMIT_ASM ? FR_FORM_ASSEMBLY : FR_FORM_LIBRARY;
+  fr_code_form form = emit == FR_EMIT_LLVM  ? FR_FORM_LLVM
+                      : emit == FR_EMIT_ASM ? FR_FORM_ASSEMBLY
+                                            : FR_FORM_LIBRARY;
   if (!status)
     status = fr_cpu_generate_code(&c->arena, &c->cpu, c->module, form, bytes, size);
   if (status)
@@ -139,28 +145,33 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
   if (!has_entry)
     return fr_status_create(FR_CODE_ARGUMENT, "there is nothing to compile: no public func.func");
   // Nothing is generated for a GPU yet, but its widths can be chosen.
-  bool stops_early = options->emit == FR_EMIT_GRAPH || options->emit == FR_EMIT_KERNEL || options->emit == FR_EMIT_WIDTHS;
+  bool stops_early = options->emit == FR_EMIT_GRAPH || options->emit == FR_EMIT_KERNEL ||
+                     options->emit == FR_EMIT_WIDTHS;
   bool is_gpu = stops_early && fr_is_gpu_target(options->target);
   if (!is_gpu)
     FR_TRY(fr_describe_cpu(&c->arena, options->target, &c->cpu));
   if (options->emit == FR_EMIT_GPU)
-    return fr_status_create(FR_CODE_ARGUMENT, "there is no gpu stage for the target '%s'", options->target);
+    return fr_status_create(FR_CODE_ARGUMENT, "there is no gpu stage for the target '%s'",
+                            options->target);
 
   FR_TRY(run(c, "graph-simplify"));
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
   if (!is_gpu)
     FR_TRY(refuse_gpu_tensors(c->module));
-  FR_TRY(run(c, options->no_fusion ? "graph-fuse{fuse=false},kernel-merge-equal" : "graph-fuse,kernel-merge-equal"));
+  FR_TRY(run(c, options->no_fusion ? "graph-fuse{fuse=false},kernel-merge-equal"
+                                   : "graph-fuse,kernel-merge-equal"));
   if (options->emit == FR_EMIT_KERNEL)
     return fr_print_module(c->module, (char **)bytes, size);
   FR_TRY(run(c, fr_arena_format(&c->arena, "%s{target=%s policy=%s narrow-bits=%d}",
                                 is_gpu ? "rebind-index-widths" : "lower-to-cpu", options->target,
                                 options->index_width, options->narrow_bits)));
-  return options->emit == FR_EMIT_WIDTHS ? emit_width_report(c, bytes, size) : emit_code(c, bytes, size);
+  return options->emit == FR_EMIT_WIDTHS ? emit_width_report(c, bytes, size)
+                                         : emit_code(c, bytes, size);
 }
 
-fr_status fr_compile(MlirModule module, const fr_compile_options *options, void **bytes, size_t *size) {
+fr_status fr_compile(MlirModule module, const fr_compile_options *options, void **bytes,
+                     size_t *size) {
   *bytes = NULL;
   *size = 0;
   if (!module.ptr)

@@ -5,7 +5,9 @@
 static MlirAttribute member(MlirAttribute dictionary, const char *name) {
   return mlirDictionaryAttrGetElementByName(dictionary, fr_str(name));
 }
-static const char *text_of(MlirAttribute string) { return string.ptr ? fr_string_of_attr(string) : NULL; }
+static const char *text_of(MlirAttribute string) {
+  return string.ptr ? fr_string_of_attr(string) : NULL;
+}
 static int64_t number_in(MlirAttribute dictionary, const char *name) {
   return mlirIntegerAttrGetValueInt(member(dictionary, name));
 }
@@ -19,7 +21,8 @@ static fr_dimension read_dimension(MlirAttribute size) {
     return (fr_dimension){.kind = FR_DIMENSION_CONSTANT, .size = mlirIntegerAttrGetValueInt(size)};
   if (member(size, "symbol").ptr)
     return (fr_dimension){.kind = FR_DIMENSION_SYMBOL, .text = text_of(member(size, "symbol"))};
-  return (fr_dimension){.kind = FR_DIMENSION_EXPRESSION, .text = text_of(member(size, "expression"))};
+  return (fr_dimension){.kind = FR_DIMENSION_EXPRESSION,
+                        .text = text_of(member(size, "expression"))};
 }
 
 static const fr_tensor_spec *read_specs(fr_arena *arena, MlirAttribute buffers, size_t *count) {
@@ -45,7 +48,8 @@ static void read_entries(fr_arena *arena, MlirAttribute list, fr_artifact *artif
     MlirAttribute entry = item(list, i);
     fr_signature *signature = &entries[i].signature;
     signature->name = text_of(member(entry, "name"));
-    signature->arguments = read_specs(arena, member(entry, "arguments"), &signature->argument_count);
+    signature->arguments =
+        read_specs(arena, member(entry, "arguments"), &signature->argument_count);
     signature->results = read_specs(arena, member(entry, "results"), &signature->result_count);
     entries[i].symbol = text_of(member(entry, "symbol"));
     entries[i].site = number_in(entry, "site");
@@ -58,8 +62,9 @@ static void read_sites(fr_arena *arena, MlirAttribute list, fr_artifact *artifac
   fr_artifact_site *sites = FR_NEW(arena, fr_artifact_site, length(list));
   for (size_t i = 0; i < length(list); i++) {
     MlirAttribute site = item(list, i);
-    sites[i] = (fr_artifact_site){text_of(member(site, "file")), number_in(site, "line"), number_in(site, "column"),
-                                  (fr_code)number_in(site, "code"), text_of(member(site, "message"))};
+    sites[i] = (fr_artifact_site){text_of(member(site, "file")), number_in(site, "line"),
+                                  number_in(site, "column"), (fr_code)number_in(site, "code"),
+                                  text_of(member(site, "message"))};
   }
   artifact->sites = sites;
   artifact->site_count = length(list);
@@ -85,7 +90,8 @@ fr_artifact fr_describe_artifact(fr_arena *arena, const fr_cpu *cpu, MlirOperati
                           .state_sizes = state_sizes,
                           .state_count = length(state),
                           .width_report = text_of(fr_get_attr(module, FR_ATTR_WIDTH_REPORT))};
-  artifact.weights = read_specs(arena, fr_get_attr(module, FR_ATTR_WEIGHTS), &artifact.weight_count);
+  artifact.weights =
+      read_specs(arena, fr_get_attr(module, FR_ATTR_WEIGHTS), &artifact.weight_count);
   read_entries(arena, fr_get_attr(module, FR_ATTR_ENTRIES), &artifact);
   read_sites(arena, fr_get_attr(module, FR_ATTR_SITES), &artifact);
   list_features(arena, cpu, &artifact);

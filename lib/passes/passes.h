@@ -15,10 +15,14 @@ extern const fr_pass_def fr_rebind_index_widths;
 // By its name alone, such as sm_90a or gfx942.
 bool fr_is_gpu_target(const char *target);
 
-#define FR_WIDTH_OPTIONS \
-  {"policy", "auto: 32 bits where they are proven and pay; 64; or 32, which refuses what does not fit", FR_OPTION_STRING, "auto"}, \
-  {"narrow-bits", "What 32 stands for: 8, 16 or 32. The first two let small tensors cross the limit", FR_OPTION_INT, "32"}, \
-  {"explain", "Remark on each kernel's width, and why", FR_OPTION_BOOL, "false"}
+#define FR_WIDTH_OPTIONS                                                                           \
+  {"policy",                                                                                       \
+   "auto: 32 bits where they are proven and pay; 64; or 32, which refuses what does not fit",      \
+   FR_OPTION_STRING, "auto"},                                                                      \
+      {"narrow-bits",                                                                              \
+       "What 32 stands for: 8, 16 or 32. The first two let small tensors cross the limit",         \
+       FR_OPTION_INT, "32"},                                                                       \
+      {"explain", "Remark on each kernel's width, and why", FR_OPTION_BOOL, "false"}
 
 // On the module: for each kernel, its width and the reason.
 #define FR_ATTR_WIDTH_REPORT "kernel.width_report"

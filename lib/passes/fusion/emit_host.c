@@ -45,8 +45,9 @@ static MlirValue allocate_flat(fr_host *host, const fr_shape *shape) {
 static MlirValue flatten(fr_host *host, fr_builder *b, MlirValue buffer, const fr_shape *shape) {
   fr_shape flat = flattened(shape);
   // A view also ties an argument's size to its symbol, and so to the bounds on that.
-  return shape->rank == 1 && (fr_definer(buffer).ptr || !flat.sizes[0].terms.ptr) ? buffer
-                          : emit_buffer(host, b, "kernel.view", buffer, &flat, FR_NO_ATTRS);
+  return shape->rank == 1 && (fr_definer(buffer).ptr || !flat.sizes[0].terms.ptr)
+             ? buffer
+             : emit_buffer(host, b, "kernel.view", buffer, &flat, FR_NO_ATTRS);
 }
 
 static void emit_check(fr_host *host, MlirOperation check) {

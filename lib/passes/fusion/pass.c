@@ -6,7 +6,9 @@
 #include "lib/passes/graph/passes.h"
 #include "lib/passes/passes.h"
 
-static bool is_graph_function(MlirOperation op) { return fr_is_graph_function(op) && fr_body(op, 0).ptr; }
+static bool is_graph_function(MlirOperation op) {
+  return fr_is_graph_function(op) && fr_body(op, 0).ptr;
+}
 
 static bool lower_function(fr_plan *plan, MlirSymbolTable symbols, size_t *kernel_count) {
   if (!fr_describe_function(plan))

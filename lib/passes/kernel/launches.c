@@ -26,27 +26,42 @@ fr_callee *fr_callee_of(const fr_call_graph *graph, MlirOperation op) {
   return name ? fr_map_get(&graph->by_name, name) : NULL;
 }
 
-bool fr_launch_writes(const fr_call_graph *graph, MlirOperation launch, size_t operand) {
-  MlirValue parameter = fr_argument(fr_body(fr_callee_of(graph, launch)->op, 0), operand);
-  return fr_is_buffer(fr_type(parameter)) && fr_is_written(graph, parameter);
+static bool is_written(const fr_call_graph *graph, MlirValue buffer, int calls_left);
+
+// What lies deeper than `calls_left`, as in a recursion, is taken to write.
+static bool callee_writes(const fr_call_graph *graph, MlirOperation call, size_t operand,
+                          int calls_left) {
+  MlirBlock body = fr_body(fr_callee_of(graph, call)->op, 0);
+  return fr_is_buffer(fr_type(fr_operand(call, operand))) &&
+         (!body.ptr || !calls_left ||
+          is_written(graph, fr_argument(body, operand), calls_left - 1));
 }
 
-static bool use_writes(const fr_call_graph *graph, MlirOpOperand use) {
-  MlirOperation user = mlirOpOperandGetOwner(use);
-  if (fr_is_alias(user))
-    return fr_is_written(graph, fr_result(user, 0));
-  if (fr_op_is(user, "kernel.launch"))
-    return fr_launch_writes(graph, user, mlirOpOperandGetOperandNumber(use));
-  return !fr_op_is(user, "kernel.load") && !fr_op_is(user, "kernel.dim") &&
-         !fr_op_is(user, "kernel.prefetch") && !fr_op_is(user, "func.return");
-}
-
-bool fr_is_written(const fr_call_graph *graph, MlirValue buffer) {
+static bool is_written(const fr_call_graph *graph, MlirValue buffer, int calls_left) {
   FR_FOR_EACH_USE(use, buffer) {
-    if (use_writes(graph, use))
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    bool writes;
+    if (fr_is_alias(user))
+      writes = is_written(graph, fr_result(user, 0), calls_left);
+    else if (fr_callee_of(graph, user))
+      writes = callee_writes(graph, user, mlirOpOperandGetOperandNumber(use), calls_left);
+    else
+      writes = !fr_op_is(user, "kernel.load") && !fr_op_is(user, "kernel.dim") &&
+               !fr_op_is(user, "kernel.prefetch") && !fr_op_is(user, "kernel.fits");
+    if (writes)
       return true;
   }
   return false;
+}
+
+enum { FOLLOWED_CALLS = 4 };
+
+bool fr_launch_writes(const fr_call_graph *graph, MlirOperation launch, size_t operand) {
+  return callee_writes(graph, launch, operand, FOLLOWED_CALLS);
+}
+
+bool fr_is_written(const fr_call_graph *graph, MlirValue buffer) {
+  return is_written(graph, buffer, FOLLOWED_CALLS);
 }
 
 void fr_drop_parameter(fr_arena *arena, const fr_callee *kernel, size_t index) {

@@ -26,14 +26,16 @@ bool fr_is_hardware_id(MlirOperation op) {
 
 // All its index operands and results have one width.
 static bool is_pointwise(MlirOperation op) {
-  return is_of_dialect(op, "arith.") || is_of_dialect(op, "math.") || fr_op_is(op, "vector.broadcast") ||
-         fr_op_is(op, "vector.shuffle") || fr_op_is(op, "vector.reduction") ||
+  return is_of_dialect(op, "arith.") || is_of_dialect(op, "math.") ||
+         fr_op_is(op, "vector.broadcast") || fr_op_is(op, "vector.shuffle") ||
+         fr_op_is(op, "vector.reduction") ||
          (fr_op_is(op, "vector.extract") && fr_operand_count(op) == 1);
 }
 
 bool fr_is_retypable(MlirOperation op) {
-  static const char *const control[] = {"scf.for",   "scf.if", "scf.while",  "scf.condition", "scf.yield",
-                                        "func.call", "cf.br",  "cf.cond_br", "func.return",   "func.func"};
+  static const char *const control[] = {"scf.for",     "scf.if",    "scf.while", "scf.condition",
+                                        "scf.yield",   "func.call", "cf.br",     "cf.cond_br",
+                                        "func.return", "func.func"};
   if (fr_op_is(op, "scf.yield"))
     op = mlirOperationGetParentOperation(op);
   for (size_t i = 0; i < FR_COUNT(control); i++)
@@ -71,12 +73,14 @@ static void retype_signature(const retyper *r, MlirOperation function) {
   intptr_t inputs = mlirFunctionTypeGetNumInputs(old), results = mlirFunctionTypeGetNumResults(old);
   MlirType *types = FR_NEW(r->arena, MlirType, (size_t)(inputs + results));
   for (intptr_t i = 0; i < inputs + results; i++) {
-    MlirType type = i < inputs ? mlirFunctionTypeGetInput(old, i) : mlirFunctionTypeGetResult(old, i - inputs);
+    MlirType type =
+        i < inputs ? mlirFunctionTypeGetInput(old, i) : mlirFunctionTypeGetResult(old, i - inputs);
     if (i < inputs && fr_body(function, 0).ptr)
       type = fr_type(fr_argument(fr_body(function, 0), (size_t)i));
     types[i] = fr_is_unbound(type) ? fr_with_width(type, r->wide_type) : type;
   }
-  MlirType type = mlirFunctionTypeGet(mlirTypeGetContext(old), inputs, types, results, types + inputs);
+  MlirType type =
+      mlirFunctionTypeGet(mlirTypeGetContext(old), inputs, types, results, types + inputs);
   fr_set_attr(function, "function_type", mlirTypeAttrGet(type));
 }
 
@@ -117,7 +121,9 @@ static void retype_definitions(const retyper *r, MlirOperation op) {
     retype_signature(r, op);
 }
 
-static MlirType argument_type(MlirBlock block, size_t index) { return fr_type(fr_argument(block, index)); }
+static MlirType argument_type(MlirBlock block, size_t index) {
+  return fr_type(fr_argument(block, index));
+}
 
 static MlirType function_type(MlirOperation function) {
   return mlirTypeAttrGetValue(fr_get_attr(function, "function_type"));
@@ -138,14 +144,17 @@ MlirType fr_expected_type(const fr_call_graph *graph, MlirOperation op, size_t i
   MlirOperation parent = mlirOperationGetParentOperation(op);
   const fr_callee *callee = fr_callee_of(graph, op);
   if (callee)
-    return fr_op_is(callee->op, "kernel.func") ? argument_type(fr_body(callee->op, 0), index)
-                                               : mlirFunctionTypeGetInput(function_type(callee->op), (intptr_t)index);
+    return fr_op_is(callee->op, "kernel.func")
+               ? argument_type(fr_body(callee->op, 0), index)
+               : mlirFunctionTypeGetInput(function_type(callee->op), (intptr_t)index);
   if (fr_op_is(op, "scf.for"))
     return argument_type(fr_body(op, 0), index < 3 ? 0 : index - 2);
-  if (fr_op_is(op, "scf.while") || (fr_is_kernel_loop(op) && index < fr_argument_count(fr_body(op, 0))))
+  if (fr_op_is(op, "scf.while") ||
+      (fr_is_kernel_loop(op) && index < fr_argument_count(fr_body(op, 0))))
     return argument_type(fr_body(op, 0), index);
   if (fr_op_is(op, "scf.yield"))
-    return fr_op_is(parent, "scf.while") ? argument_type(fr_body(parent, 0), index) : fr_type(fr_result(parent, index));
+    return fr_op_is(parent, "scf.while") ? argument_type(fr_body(parent, 0), index)
+                                         : fr_type(fr_result(parent, index));
   if (fr_op_is(op, "scf.condition") && index)
     return fr_type(fr_result(parent, index - 1));
   if (fr_op_is(op, "func.return"))
@@ -156,12 +165,14 @@ MlirType fr_expected_type(const fr_call_graph *graph, MlirOperation op, size_t i
 }
 
 // `was_unbound` tells the operands that are indices from those that are data of the same width.
-static void rebind_operands(const retyper *r, const fr_call_graph *graph, MlirOperation op, const bool *was_unbound) {
+static void rebind_operands(const retyper *r, const fr_call_graph *graph, MlirOperation op,
+                            const bool *was_unbound) {
   fr_builder b = fr_builder_before(op);
   bool is_retypable = fr_is_retypable(op);
   for (size_t i = 0; i < fr_operand_count(op); i++) {
     MlirValue operand = fr_operand(op, i);
-    MlirType own = fr_type(operand), wanted = is_retypable ? fr_expected_type(graph, op, i) : (MlirType){0};
+    MlirType own = fr_type(operand),
+             wanted = is_retypable ? fr_expected_type(graph, op, i) : (MlirType){0};
     if (!is_retypable && was_unbound[i])
       wanted = fr_with_width(own, mlirIndexTypeGet(b.context));
     else if (was_unbound[i] && fr_op_is(op, "arith.cmpi"))
@@ -173,14 +184,15 @@ static void rebind_operands(const retyper *r, const fr_call_graph *graph, MlirOp
   }
   const fr_callee *callee = fr_callee_of(graph, op);
   for (size_t i = 0; callee && i < fr_result_count(op); i++)
-    rebind_after(op, fr_result(op, i), mlirFunctionTypeGetResult(function_type(callee->op), (intptr_t)i),
+    rebind_after(op, fr_result(op, i),
+                 mlirFunctionTypeGetResult(function_type(callee->op), (intptr_t)i),
                  fr_type(fr_result(op, i)));
 }
 
 void fr_apply_widths(fr_arena *arena, MlirOperation module, const fr_map *narrow, unsigned bits) {
   MlirContext context = mlirOperationGetContext(module);
   retyper r = {arena, narrow, mlirIntegerTypeGet(context, bits), mlirIntegerTypeGet(context, 64),
- mlirAttributeParseGet(context, fr_str("#arith.overflow<nsw>"))};
+               mlirAttributeParseGet(context, fr_str("#arith.overflow<nsw>"))};
   fr_call_graph graph = fr_find_calls(arena, module);
   fr_op_list ops = {0};
   for (size_t f = 0; f < graph.callees.count; f++) {

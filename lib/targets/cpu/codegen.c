@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 // The code is vectorised already; default<O2> takes twice as long and makes it no faster.
@@ -28,25 +27,20 @@ static fr_status copy_out(const void *data, size_t count, void **bytes, size_t *
   return FR_OK;
 }
 
-static fr_status io_error(void) {
-  return fr_status_create(FR_CODE_IO, "cannot hand code to the linker: %s", strerror(errno));
-}
-
-static fr_status link_files(fr_arena *arena, LLVMMemoryBufferRef object, int input, int output,
-                            void **bytes, size_t *size) {
+// The linker reads files, but this one needs no folder that can be written to.
+static fr_status link_object(fr_arena *arena, LLVMMemoryBufferRef object, void **bytes,
+                             size_t *size) {
+  int file = memfd_create("ferrule.o", MFD_CLOEXEC);
   size_t length = LLVMGetBufferSize(object);
-  if (input < 0 || output < 0 || write(input, LLVMGetBufferStart(object), length) != (ssize_t)length)
-    return io_error();
-  const char *arguments[] = {"--no-undefined", "-z", "noexecstack", fr_arena_format(arena, "/proc/self/fd/%d", input),
-                             "-o", fr_arena_format(arena, "/proc/self/fd/%d", output)};
-  FR_TRY(fr_link_shared(arguments, FR_COUNT(arguments)));
-  struct stat linked;
-  if (fstat(output, &linked) != 0)
-    return io_error();
-  char *library = FR_NEW(arena, char, (size_t)linked.st_size);
-  if (pread(output, library, (size_t)linked.st_size, 0) != linked.st_size)
-    return io_error();
-  return copy_out(library, (size_t)linked.st_size, bytes, size);
+  const char *arguments[] = {"--no-undefined", "-z", "noexecstack",
+                             fr_arena_format(arena, "/proc/self/fd/%d", file)};
+  fr_status status =
+      file >= 0 && write(file, LLVMGetBufferStart(object), length) == (ssize_t)length
+          ? fr_link_shared(arguments, FR_COUNT(arguments), bytes, size)
+          : fr_status_create(FR_CODE_IO, "cannot hand code to the linker: %s", strerror(errno));
+  if (file >= 0)
+    close(file);
+  return status;
 }
 
 static fr_status emit(fr_arena *arena, LLVMTargetMachineRef machine, LLVMModuleRef module,
@@ -58,17 +52,13 @@ static fr_status emit(fr_arena *arena, LLVMTargetMachineRef machine, LLVMModuleR
     text = LLVMPrintModuleToString(module);
     status = copy_out(text, strlen(text), bytes, size);
   } else if (LLVMTargetMachineEmitToMemoryBuffer(
-                 machine, module, form == FR_FORM_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile, &text, &buffer)) {
+                 machine, module, form == FR_FORM_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile,
+                 &text, &buffer)) {
     status = fr_status_create(FR_CODE_INTERNAL, "LLVM cannot generate code: %s", text);
   } else if (form == FR_FORM_ASSEMBLY) {
     status = copy_out(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer), bytes, size);
   } else {
-    int input = memfd_create("ferrule.o", MFD_CLOEXEC), output = memfd_create("ferrule.so", MFD_CLOEXEC);
-    status = link_files(arena, buffer, input, output, bytes, size);
-    if (input >= 0)
-      close(input);
-    if (output >= 0)
-      close(output);
+    status = link_object(arena, buffer, bytes, size);
   }
   LLVMDisposeMemoryBuffer(buffer);
   LLVMDisposeMessage(text);
@@ -87,13 +77,14 @@ static fr_status optimise(LLVMTargetMachineRef machine, LLVMModuleRef module) {
   return status;
 }
 
-static fr_status compile(fr_arena *arena, const fr_cpu *cpu, LLVMModuleRef module, fr_code_form form,
-                         void **bytes, size_t *size) {
+static fr_status compile(fr_arena *arena, const fr_cpu *cpu, LLVMModuleRef module,
+                         fr_code_form form, void **bytes, size_t *size) {
   LLVMTargetRef target;
   if (LLVMGetTargetFromTriple(cpu->triple, &target, NULL))
     return fr_status_create(FR_CODE_UNSUPPORTED, "this LLVM has no back end for %s", cpu->triple);
-  LLVMTargetMachineRef machine = LLVMCreateTargetMachine(
-      target, cpu->triple, cpu->name, cpu->adjustments, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+  LLVMTargetMachineRef machine =
+      LLVMCreateTargetMachine(target, cpu->triple, cpu->name, cpu->adjustments,
+                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
   LLVMSetTarget(module, cpu->triple);
   LLVMSetModuleDataLayout(module, layout);
@@ -112,8 +103,9 @@ fr_status fr_cpu_generate_code(fr_arena *arena, const fr_cpu *cpu, MlirOperation
   LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, context);
   fr_status status = fr_capture_end(capture, FR_CODE_INTERNAL);
   if (!status)
-    status = translated ? compile(arena, cpu, translated, form, bytes, size)
-                        : fr_status_create(FR_CODE_INTERNAL, "the module does not translate to LLVM IR");
+    status = translated
+                 ? compile(arena, cpu, translated, form, bytes, size)
+                 : fr_status_create(FR_CODE_INTERNAL, "the module does not translate to LLVM IR");
   if (translated)
     LLVMDisposeModule(translated);
   LLVMContextDispose(context);

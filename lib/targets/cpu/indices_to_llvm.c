@@ -11,7 +11,8 @@ static MlirValue replace_with(fr_builder *b, MlirOperation op, MlirValue value) 
 }
 
 // Index `at` of a converted list, or size `at` of a converted buffer, as an integer of `type`.
-static MlirValue part_of(fr_builder *b, MlirValue converted, MlirType original, size_t at, MlirType type) {
+static MlirValue part_of(fr_builder *b, MlirValue converted, MlirType original, size_t at,
+                         MlirType type) {
   int64_t field = (int64_t)at;
   if (fr_is_buffer(original)) {
     fr_buffer_layout layout = fr_layout_of(original);
@@ -25,9 +26,11 @@ static MlirValue part_of(fr_builder *b, MlirValue converted, MlirType original, 
   return fr_resize(b, part, original, type);
 }
 
-static bool convert_rebind(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_rebind(fr_builder *b, MlirOperation op, fr_values operands,
+                           fr_converter *converter) {
   MlirType from = fr_type(fr_operand(op, 0)), to = fr_type(fr_result(op, 0));
-  MlirType type = fr_convert_type(converter, to), width = fr_convert_type(converter, fr_width_of(to));
+  MlirType type = fr_convert_type(converter, to),
+           width = fr_convert_type(converter, fr_width_of(to));
   MlirValue source = operands.items[0], fields[FR_MAX_RANK + 1];
   if (!fr_is_buffer(to) && !fr_is_index_list(to))
     return replace_with(b, op, fr_resize(b, source, from, type)).ptr;
@@ -41,35 +44,41 @@ static bool convert_rebind(fr_builder *b, MlirOperation op, fr_values operands, 
   return replace_with(b, op, fr_llvm_aggregate(b, type, (fr_values){fields, count})).ptr;
 }
 
-static bool convert_pack(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_pack(fr_builder *b, MlirOperation op, fr_values operands,
+                         fr_converter *converter) {
   MlirType list = fr_type(fr_result(op, 0)), width = fr_convert_type(converter, fr_width_of(list));
   MlirValue fields[FR_MAX_RANK];
   for (size_t i = 0; i < operands.count; i++)
     fields[i] = fr_resize(b, operands.items[i], fr_type(fr_operand(op, i)), width);
-  MlirValue packed = fr_llvm_aggregate(b, fr_convert_type(converter, list), (fr_values){fields, operands.count});
+  MlirValue packed =
+      fr_llvm_aggregate(b, fr_convert_type(converter, list), (fr_values){fields, operands.count});
   return replace_with(b, op, packed).ptr;
 }
 
-static bool convert_part(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_part(fr_builder *b, MlirOperation op, fr_values operands,
+                         fr_converter *converter) {
   size_t at = (size_t)fr_get_int(op, fr_op_is(op, "kernel.dim") ? "axis" : "position");
   MlirType type = fr_convert_type(converter, fr_type(fr_result(op, 0)));
-  return replace_with(b, op, part_of(b, operands.items[0], fr_type(fr_operand(op, 0)), at, type)).ptr;
+  return replace_with(b, op, part_of(b, operands.items[0], fr_type(fr_operand(op, 0)), at, type))
+      .ptr;
 }
 
-static void fail_if(fr_lowering *l, fr_builder *b, MlirValue failed, fr_code code, const char *message,
-                    const MlirValue *values, size_t count) {
+static void fail_if(fr_lowering *l, fr_builder *b, MlirValue failed, fr_code code,
+                    const char *message, const MlirValue *values, size_t count) {
   fr_builder then = fr_if(b, failed).then;
   MlirValue arguments[1 + FR_ABI_FAILURE_VALUES] = {fr_site(l, &then, code, message)};
   for (size_t i = 0; i < FR_ABI_FAILURE_VALUES; i++)
     arguments[1 + i] = i < count ? values[i] : fr_const_i64(&then, 0);
   bool in_task = fr_enclosing(mlirBlockGetParentOperation(then.block), "kernel.grid").ptr;
   size_t member = in_task ? offsetof(fr_abi_call, kernel_fail) : offsetof(fr_abi_call, fail);
-  MlirOperation call = fr_call_runtime(&then, member, (fr_values){arguments, FR_COUNT(arguments)}, (MlirType){0});
+  MlirOperation call =
+      fr_call_runtime(&then, member, (fr_values){arguments, FR_COUNT(arguments)}, (MlirType){0});
   fr_set_attr(call, FR_ATTR_ENDS_FUNCTION, mlirUnitAttrGet(b->context));
   fr_yield(&then, FR_NO_VALUES);
 }
 
-static bool convert_check(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_check(fr_builder *b, MlirOperation op, fr_values operands,
+                          fr_converter *converter) {
   MlirValue values[FR_ABI_FAILURE_VALUES], holds = operands.items[0];
   for (size_t i = 1; i < operands.count; i++)
     values[i - 1] = fr_resize(b, operands.items[i], fr_type(fr_operand(op, i)), fr_i64(b));
@@ -83,18 +92,21 @@ static bool convert_check(fr_builder *b, MlirOperation op, fr_values operands, f
 
 MlirValue fr_llvm_multiply(fr_builder *b, MlirValue x, MlirValue y, MlirValue *overflowed) {
   MlirType fields[] = {fr_type(x), mlirIntegerTypeGet(b->context, 1)};
-  MlirValue pair = fr_emit(b, "llvm.intr.smul.with.overflow",
-                           mlirLLVMStructTypeLiteralGet(b->context, 2, fields, false), FR_VALUES(x, y));
+  MlirValue pair =
+      fr_emit(b, "llvm.intr.smul.with.overflow",
+              mlirLLVMStructTypeLiteralGet(b->context, 2, fields, false), FR_VALUES(x, y));
   *overflowed = fr_llvm_field(b, pair, 1, fields[1]);
   return fr_llvm_field(b, pair, 0, fields[0]);
 }
 
-static bool convert_product(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
-  MlirValue overflowed, product = fr_llvm_multiply(b, operands.items[0], operands.items[1], &overflowed);
+static bool convert_product(fr_builder *b, MlirOperation op, fr_values operands,
+                            fr_converter *converter) {
+  MlirValue overflowed,
+      product = fr_llvm_multiply(b, operands.items[0], operands.items[1], &overflowed);
   MlirValue shifted = fr_binary(b, "arith.addi", product, fr_const_i64(b, FR_MAX_SIZE));
   MlirValue is_large = fr_cmpi(b, FR_UGT, shifted, fr_const_i64(b, 2 * FR_MAX_SIZE));
-  fail_if(fr_converter_data(converter), b, fr_binary(b, "arith.ori", overflowed, is_large), FR_CODE_SHAPE,
-          "a size is too large: {0} times {1} is past 2^56", operands.items, 2);
+  fail_if(fr_converter_data(converter), b, fr_binary(b, "arith.ori", overflowed, is_large),
+          FR_CODE_SHAPE, "a size is too large: {0} times {1} is past 2^56", operands.items, 2);
   return replace_with(b, op, product).ptr;
 }
 
@@ -111,7 +123,8 @@ static MlirValue emit_magnitude(const guard *g, const char *symbol) {
   if (!fr_is_index_scalar(original))
     value = part_of(g->b, value, original, part, fr_i64(g->b));
   bool is_unsigned = fr_width_is_unsigned(fr_width_of(original));
-  value = fr_emit(g->b, is_unsigned ? "arith.uitofp" : "arith.sitofp", mlirF64TypeGet(g->b->context), FR_VALUES(value));
+  value = fr_emit(g->b, is_unsigned ? "arith.uitofp" : "arith.sitofp",
+                  mlirF64TypeGet(g->b->context), FR_VALUES(value));
   return fr_unary(g->b, "math.absf", value);
 }
 
@@ -142,11 +155,13 @@ static MlirValue emit_bound(const guard *g, fr_size bound) {
   return sum;
 }
 
-static bool convert_fits(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_fits(fr_builder *b, MlirOperation op, fr_values operands,
+                         fr_converter *converter) {
   (void)converter;
   guard g = {b, op, operands};
   MlirAttribute bounds = fr_get_attr(op, "bounds");
-  MlirValue limit = fr_const_float(b, mlirF64TypeGet(b->context), (double)(INT64_C(1) << (fr_get_int(op, "bits") - 1)));
+  MlirValue limit = fr_const_float(b, mlirF64TypeGet(b->context),
+                                   (double)(INT64_C(1) << (fr_get_int(op, "bits") - 1)));
   MlirValue all = fr_const_int(b, fr_type(fr_result(op, 0)), 1);
   for (size_t i = 0; i < fr_attr_parameter_count(bounds); i++) {
     MlirValue bound = emit_bound(&g, fr_kernel_size_at(bounds, i));

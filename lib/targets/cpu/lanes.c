@@ -189,7 +189,7 @@ void fr_emit_op(fr_emitter *e, MlirOperation op) {
   else if (uniform)
     copy_scalar_op(e, op);
   else if (fr_op_is(op, "kernel.check"))
-    fr_emit_check(e, op);
+    fr_emit_lane_check(e, op);
   else
     emit_pointwise(e, op);
   e->b.loc = outer;

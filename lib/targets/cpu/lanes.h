@@ -41,7 +41,7 @@ void fr_emit_op(fr_emitter *e, MlirOperation op);
 
 // lanes_memory.c
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access);
-void fr_emit_check(fr_emitter *e, MlirOperation op);
+void fr_emit_lane_check(fr_emitter *e, MlirOperation op);
 
 // vectors.c
 // `element` itself for one lane.

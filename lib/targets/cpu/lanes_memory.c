@@ -63,7 +63,7 @@ void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {
 }
 
 // Reports the values of the first lane that fails.
-void fr_emit_check(fr_emitter *e, MlirOperation op) {
+void fr_emit_lane_check(fr_emitter *e, MlirOperation op) {
   MlirValue holds = fr_in_all_lanes(e, fr_operand(op, 0));
   MlirValue fails = fr_binary(&e->b, "arith.xori", holds, fr_const_int(&e->b, fr_type(holds), 1));
   if (e->mask.ptr)

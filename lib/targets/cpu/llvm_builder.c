@@ -30,9 +30,10 @@ MlirType fr_llvm_type(MlirType type, void *unused) {
 
 MlirValue fr_llvm_offset(fr_builder *b, MlirValue pointer, MlirType element, MlirValue offset) {
   MlirAttribute dynamic = mlirDenseI32ArrayGet(b->context, 1, (int32_t[]){INT32_MIN});
-  return fr_emit_with(b, "llvm.getelementptr", fr_type_like(fr_type(offset), fr_llvm_pointer(b)),
-                      FR_VALUES(pointer, offset),
-                      FR_ATTRS({"rawConstantIndices", dynamic}, {"elem_type", mlirTypeAttrGet(element)}));
+  return fr_emit_with(
+      b, "llvm.getelementptr", fr_type_like(fr_type(offset), fr_llvm_pointer(b)),
+      FR_VALUES(pointer, offset),
+      FR_ATTRS({"rawConstantIndices", dynamic}, {"elem_type", mlirTypeAttrGet(element)}));
 }
 
 MlirValue fr_llvm_load_slot(fr_builder *b, MlirType type, MlirValue array, int64_t index) {
@@ -73,8 +74,9 @@ MlirValue fr_llvm_field(fr_builder *b, MlirValue aggregate, int64_t index, MlirT
 }
 
 MlirValue fr_llvm_address_of(fr_builder *b, const char *symbol) {
-  return fr_emit_with(b, "llvm.mlir.addressof", fr_llvm_pointer(b), FR_NO_VALUES,
-                      FR_ATTRS({"global_name", mlirFlatSymbolRefAttrGet(b->context, fr_str(symbol))}));
+  return fr_emit_with(
+      b, "llvm.mlir.addressof", fr_llvm_pointer(b), FR_NO_VALUES,
+      FR_ATTRS({"global_name", mlirFlatSymbolRefAttrGet(b->context, fr_str(symbol))}));
 }
 
 MlirValue fr_resize(fr_builder *b, MlirValue value, MlirType original, MlirType type) {
@@ -85,33 +87,39 @@ MlirValue fr_resize(fr_builder *b, MlirValue value, MlirType original, MlirType 
   return fr_emit(b, from < to ? widen : "arith.trunci", type, FR_VALUES(value));
 }
 
-MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types parameters, bool is_exported) {
-  MlirType type = mlirLLVMFunctionTypeGet(mlirLLVMVoidTypeGet(b->context), (intptr_t)parameters.count,
-                                          parameters.items, false);
-  MlirAttribute linkage =
-      mlirLLVMLinkageAttrGet(b->context, is_exported ? MlirLLVMLinkageExternal : MlirLLVMLinkageInternal);
-  return fr_create(b, "llvm.func",
-                   (fr_op_spec){.attrs = FR_ATTRS({"sym_name", fr_string_attr(b->context, name)},
-                                                  {"function_type", mlirTypeAttrGet(type)},
-                                                  {"linkage", linkage},
-                                                  {"no_unwind", mlirUnitAttrGet(b->context)}),
-                                .regions = 1});
+MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types parameters,
+                               bool is_exported) {
+  MlirType type = mlirLLVMFunctionTypeGet(mlirLLVMVoidTypeGet(b->context),
+                                          (intptr_t)parameters.count, parameters.items, false);
+  MlirAttribute linkage = mlirLLVMLinkageAttrGet(b->context, is_exported ? MlirLLVMLinkageExternal
+                                                                         : MlirLLVMLinkageInternal);
+  return fr_create(
+      b, "llvm.func",
+      (fr_op_spec){.attrs = FR_ATTRS({"sym_name", fr_string_attr(b->context, name)},
+                                     {"function_type", mlirTypeAttrGet(type)}, {"linkage", linkage},
+                                     {"no_unwind", mlirUnitAttrGet(b->context)}),
+                   .regions = 1});
 }
 
 MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands, MlirType result) {
-  MlirAttribute callee = symbol ? mlirFlatSymbolRefAttrGet(b->context, fr_str(symbol)) : mlirAttributeGetNull();
-  MlirAttribute segments = mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){(int32_t)operands.count, 0});
-  return fr_create(b, "llvm.call",
-                   (fr_op_spec){.operands = operands,
-                                .results = {&result, result.ptr != NULL},
-                                .attrs = FR_ATTRS({"callee", callee}, {"operandSegmentSizes", segments},
-                                                  {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)})});
+  MlirAttribute callee =
+      symbol ? mlirFlatSymbolRefAttrGet(b->context, fr_str(symbol)) : mlirAttributeGetNull();
+  MlirAttribute segments =
+      mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){(int32_t)operands.count, 0});
+  return fr_create(
+      b, "llvm.call",
+      (fr_op_spec){.operands = operands,
+                   .results = {&result, result.ptr != NULL},
+                   .attrs =
+                       FR_ATTRS({"callee", callee}, {"operandSegmentSizes", segments},
+                                {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)})});
 }
 
 MlirValue fr_call_context(const fr_builder *b) { return fr_argument(entry_block(b), 0); }
 
 MlirValue fr_context_member(fr_builder *b, size_t offset) {
-  return fr_llvm_load_slot(b, fr_llvm_pointer(b), fr_call_context(b), (int64_t)(offset / sizeof(int64_t)));
+  return fr_llvm_load_slot(b, fr_llvm_pointer(b), fr_call_context(b),
+                           (int64_t)(offset / sizeof(int64_t)));
 }
 
 MlirOperation fr_call_runtime(fr_builder *b, size_t member, fr_values arguments, MlirType result) {

@@ -3,16 +3,19 @@
 
 #include <mlir-c/Dialect/LLVM.h>
 
-static fr_buffer_layout result_layout(MlirOperation op) { return fr_layout_of(fr_type(fr_result(op, 0))); }
+static fr_buffer_layout result_layout(MlirOperation op) {
+  return fr_layout_of(fr_type(fr_result(op, 0)));
+}
 
 // The op's operands from `first` on are the dynamic sizes.
-static bool replace_with_buffer(fr_builder *b, MlirOperation op, MlirValue address, fr_values operands,
-                                size_t first) {
+static bool replace_with_buffer(fr_builder *b, MlirOperation op, MlirValue address,
+                                fr_values operands, size_t first) {
   MlirType type = fr_type(fr_result(op, 0)), width = fr_llvm_type(fr_width_of(type), NULL);
   MlirValue fields[FR_MAX_RANK + 1] = {address};
   for (size_t i = first; i < operands.count; i++)
     fields[1 + i - first] = fr_resize(b, operands.items[i], fr_type(fr_operand(op, i)), width);
-  MlirValue buffer = fr_llvm_aggregate(b, fr_llvm_type(type, NULL), (fr_values){fields, 1 + operands.count - first});
+  MlirValue buffer = fr_llvm_aggregate(b, fr_llvm_type(type, NULL),
+                                       (fr_values){fields, 1 + operands.count - first});
   fr_replace(b, op, FR_VALUES(buffer));
   return true;
 }
@@ -21,8 +24,9 @@ static void all_sizes(fr_builder *b, MlirOperation op, fr_values operands, MlirV
   fr_buffer_layout layout = result_layout(op);
   for (size_t d = 0, next = 0; d < layout.rank; d++) {
     bool is_dynamic = layout.sizes[d] == FR_DYNAMIC;
-    sizes[d] = is_dynamic ? fr_resize(b, operands.items[next], fr_type(fr_operand(op, next)), fr_i64(b))
-                          : fr_const_i64(b, layout.sizes[d]);
+    sizes[d] = is_dynamic
+                   ? fr_resize(b, operands.items[next], fr_type(fr_operand(op, next)), fr_i64(b))
+                   : fr_const_i64(b, layout.sizes[d]);
     next += is_dynamic;
   }
 }
@@ -42,24 +46,29 @@ static MlirValue byte_count(fr_builder *b, MlirOperation op, fr_values operands)
   return fr_binary(b, "arith.minui", bytes, most);
 }
 
-static bool convert_alloc(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_alloc(fr_builder *b, MlirOperation op, fr_values operands,
+                          fr_converter *converter) {
   MlirValue bytes = byte_count(b, op, operands);
   MlirValue site = fr_site(fr_converter_data(converter), b, FR_CODE_MEMORY, "");
-  MlirOperation call = fr_call_runtime(b, offsetof(fr_abi_call, allocate), FR_VALUES(bytes, site), fr_llvm_pointer(b));
+  MlirOperation call = fr_call_runtime(b, offsetof(fr_abi_call, allocate), FR_VALUES(bytes, site),
+                                       fr_llvm_pointer(b));
   return replace_with_buffer(b, op, fr_result(call, 0), operands, 0);
 }
 
-static bool convert_scratch(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_scratch(fr_builder *b, MlirOperation op, fr_values operands,
+                            fr_converter *converter) {
   if (!fr_enclosing(op, "kernel.grid").ptr)
     return convert_alloc(b, op, operands, converter);
   fr_buffer_layout layout = result_layout(op);
-  MlirAttribute bytes = fr_int_attr(b->context, fr_static_count(&layout) * (int64_t)fr_dtype_size(layout.dtype));
+  MlirAttribute bytes =
+      fr_int_attr(b->context, fr_static_count(&layout) * (int64_t)fr_dtype_size(layout.dtype));
   MlirValue stand_in = fr_emit_with(b, "llvm.mlir.zero", fr_llvm_pointer(b), FR_NO_VALUES,
                                     FR_ATTRS({FR_ATTR_SCRATCH_BYTES, bytes}));
   return replace_with_buffer(b, op, stand_in, operands, 0);
 }
 
-static bool convert_output(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_output(fr_builder *b, MlirOperation op, fr_values operands,
+                           fr_converter *converter) {
   (void)converter;
   size_t rank = result_layout(op).rank;
   MlirValue sizes[FR_MAX_RANK], array = fr_llvm_alloca(b, fr_i64(b), (int64_t)rank + 1);
@@ -69,34 +78,40 @@ static bool convert_output(fr_builder *b, MlirOperation op, fr_values operands, 
     fr_create(b, "llvm.store", (fr_op_spec){.operands = FR_VALUES(sizes[d], slot)});
   }
   MlirValue index = fr_const_i64(b, fr_get_int(op, "index"));
-  MlirOperation call = fr_call_runtime(b, offsetof(fr_abi_call, output), FR_VALUES(index, array), fr_llvm_pointer(b));
+  MlirOperation call = fr_call_runtime(b, offsetof(fr_abi_call, output), FR_VALUES(index, array),
+                                       fr_llvm_pointer(b));
   return replace_with_buffer(b, op, fr_result(call, 0), operands, 0);
 }
 
 static bool replace_with_slot(fr_builder *b, MlirOperation op, size_t table, size_t index) {
-  MlirValue address = fr_llvm_load_slot(b, fr_llvm_pointer(b), fr_context_member(b, table), (int64_t)index);
+  MlirValue address =
+      fr_llvm_load_slot(b, fr_llvm_pointer(b), fr_context_member(b, table), (int64_t)index);
   return replace_with_buffer(b, op, address, FR_NO_VALUES, 0);
 }
 
-static bool convert_weight(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_weight(fr_builder *b, MlirOperation op, fr_values operands,
+                           fr_converter *converter) {
   (void)operands;
   fr_lowering *l = fr_converter_data(converter);
   fr_buffer_layout layout = result_layout(op);
   MlirAttribute name = fr_get_attr(op, "name");
-  MlirAttribute weight = fr_describe_buffer(b->context, name, &layout, mlirAttributeGetNull(), false);
+  MlirAttribute weight =
+      fr_describe_buffer(b->context, name, &layout, mlirAttributeGetNull(), false);
   size_t number = fr_intern(l->arena, &l->weights, &l->weight_numbers, name.ptr, weight);
   if (!mlirAttributeEqual(l->weights.items[number], weight))
     return fr_op_error(op, "%s has another dtype or other sizes elsewhere", fr_attr_text(name));
   return replace_with_slot(b, op, offsetof(fr_abi_call, weights), number);
 }
 
-static bool convert_state(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_state(fr_builder *b, MlirOperation op, fr_values operands,
+                          fr_converter *converter) {
   (void)operands;
   fr_lowering *l = fr_converter_data(converter);
   fr_buffer_layout layout = result_layout(op);
   int64_t bytes = fr_static_count(&layout) * (int64_t)fr_dtype_size(layout.dtype);
   MlirAttribute size = fr_int_attr(b->context, bytes);
-  size_t number = fr_intern(l->arena, &l->state, &l->state_numbers, fr_get_attr(op, "index").ptr, size);
+  size_t number =
+      fr_intern(l->arena, &l->state, &l->state_numbers, fr_get_attr(op, "index").ptr, size);
   if (mlirIntegerAttrGetValueInt(l->state.items[number]) < bytes)
     l->state.items[number] = size;
   return replace_with_slot(b, op, offsetof(fr_abi_call, state), number);
@@ -104,20 +119,24 @@ static bool convert_state(fr_builder *b, MlirOperation op, fr_values operands, f
 
 static MlirAttribute bytes_of(fr_lowering *l, MlirAttribute dense, const fr_buffer_layout *layout) {
   size_t count = (size_t)fr_static_count(layout), size = fr_dtype_size(layout->dtype);
-  char *bytes = FR_NEW(l->arena, char, count * size);
+  char *bytes = FR_NEW(l->arena, char, count *size);
   const char *raw = mlirDenseElementsAttrGetRawData(dense);
   bool is_splat = mlirDenseElementsAttrIsSplat(dense);
   for (size_t i = 0; i < count * size; i++)
-    bytes[i] = layout->dtype == FR_BOOL ? (char)mlirDenseElementsAttrGetBoolValue(dense, (intptr_t)i)
-                                        : raw[is_splat ? i % size : i];
-  return mlirStringAttrGet(mlirAttributeGetContext(dense), mlirStringRefCreate(bytes, count * size));
+    bytes[i] = layout->dtype == FR_BOOL
+                   ? (char)mlirDenseElementsAttrGetBoolValue(dense, (intptr_t)i)
+                   : raw[is_splat ? i % size : i];
+  return mlirStringAttrGet(mlirAttributeGetContext(dense),
+                           mlirStringRefCreate(bytes, count * size));
 }
 
-static bool convert_constant(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_constant(fr_builder *b, MlirOperation op, fr_values operands,
+                             fr_converter *converter) {
   fr_lowering *l = fr_converter_data(converter);
   fr_buffer_layout layout = result_layout(op);
   MlirAttribute bytes = bytes_of(l, fr_get_attr(op, "value"), &layout);
-  MlirType type = mlirLLVMArrayTypeGet(mlirIntegerTypeGet(b->context, 8), (unsigned)mlirStringAttrGetValue(bytes).length);
+  MlirType type = mlirLLVMArrayTypeGet(mlirIntegerTypeGet(b->context, 8),
+                                       (unsigned)mlirStringAttrGetValue(bytes).length);
   const char *name = fr_format(b->context, "constant.%zu", l->symbol_count++);
   fr_builder module = *b;
   module.block = fr_body(l->module, 0);
@@ -127,7 +146,8 @@ static bool convert_constant(fr_builder *b, MlirOperation op, fr_values operands
                                            {"global_type", mlirTypeAttrGet(type)}, {"value", bytes},
                                            {"constant", mlirUnitAttrGet(b->context)},
                                            {"alignment", fr_int_attr(b->context, FR_ABI_ALIGNMENT)},
-                                           {"linkage", mlirLLVMLinkageAttrGet(b->context, MlirLLVMLinkagePrivate)}),
+                                           {"linkage", mlirLLVMLinkageAttrGet(
+                                                           b->context, MlirLLVMLinkagePrivate)}),
                          .regions = 1});
   return replace_with_buffer(b, op, fr_llvm_address_of(b, name), operands, 0);
 }
@@ -136,18 +156,22 @@ static MlirValue address_of(fr_builder *b, MlirValue buffer) {
   return fr_llvm_field(b, buffer, 0, fr_llvm_pointer(b));
 }
 
-static bool convert_view(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_view(fr_builder *b, MlirOperation op, fr_values operands,
+                         fr_converter *converter) {
   (void)converter;
   return replace_with_buffer(b, op, address_of(b, operands.items[0]), operands, 1);
 }
 
-static MlirValue element_address(fr_builder *b, MlirOperation op, const fr_access *access, fr_values operands) {
+static MlirValue element_address(fr_builder *b, MlirOperation op, const fr_access *access,
+                                 fr_values operands) {
   fr_dtype dtype = fr_layout_of(fr_type(access->buffer)).dtype;
   MlirValue offset = operands.items[access->first_index];
   if (fr_width_is_unsigned(fr_width_of(fr_type(access->offset))))
-    offset = fr_resize(b, offset, fr_type(fr_operand(op, access->first_index)), fr_type_like(fr_type(offset), fr_i64(b)));
+    offset = fr_resize(b, offset, fr_type(fr_operand(op, access->first_index)),
+                       fr_type_like(fr_type(offset), fr_i64(b)));
   MlirValue base = address_of(b, operands.items[access->first_index - 1]);
-  return fr_llvm_offset(b, base, mlirIntegerTypeGet(b->context, 8 * (unsigned)fr_dtype_size(dtype)), offset);
+  return fr_llvm_offset(b, base, mlirIntegerTypeGet(b->context, 8 * (unsigned)fr_dtype_size(dtype)),
+                        offset);
 }
 
 // Only the element's own alignment is assumed. The masked intrinsics take it as an i32.
@@ -156,15 +180,17 @@ static MlirAttribute alignment_of(const fr_builder *b, const fr_access *access, 
   return mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, bits), size);
 }
 
-static MlirValue lane_mask(fr_builder *b, const fr_access *access, fr_values operands, MlirType type) {
-  return access->mask.ptr ? operands.items[operands.count - 1]
-                          : fr_const_int(b, fr_type_like(type, mlirIntegerTypeGet(b->context, 1)), 1);
+static MlirValue lane_mask(fr_builder *b, const fr_access *access, fr_values operands,
+                           MlirType type) {
+  return access->mask.ptr
+             ? operands.items[operands.count - 1]
+             : fr_const_int(b, fr_type_like(type, mlirIntegerTypeGet(b->context, 1)), 1);
 }
 
 static bool is_bool(MlirType type) { return fr_dtype_of_type(fr_element_type(type)) == FR_BOOL; }
 
-static MlirValue emit_load(fr_builder *b, const fr_access *access, fr_values operands, MlirValue address,
-                           MlirType type) {
+static MlirValue emit_load(fr_builder *b, const fr_access *access, fr_values operands,
+                           MlirValue address, MlirType type) {
   bool is_gather = mlirTypeIsAVector(fr_type(address));
   fr_attrs aligned = FR_ATTRS({"alignment", alignment_of(b, access, 64)});
   if (!access->mask.ptr && !is_gather)
@@ -173,28 +199,33 @@ static MlirValue emit_load(fr_builder *b, const fr_access *access, fr_values ope
   MlirValue zero = fr_emit(b, "llvm.mlir.zero", type, FR_NO_VALUES);
   if (mlirTypeIsAVector(type))
     return fr_emit_with(b, is_gather ? "llvm.intr.masked.gather" : "llvm.intr.masked.load", type,
-                        FR_VALUES(address, mask, zero), FR_ATTRS({"alignment", alignment_of(b, access, 32)}));
+                        FR_VALUES(address, mask, zero),
+                        FR_ATTRS({"alignment", alignment_of(b, access, 32)}));
   fr_branch branch = fr_if_else(b, mask, FR_TYPES(type));
-  fr_yield(&branch.then, FR_VALUES(fr_emit_with(&branch.then, "llvm.load", type, FR_VALUES(address), aligned)));
+  fr_yield(&branch.then,
+           FR_VALUES(fr_emit_with(&branch.then, "llvm.load", type, FR_VALUES(address), aligned)));
   fr_yield(&branch.otherwise, FR_VALUES(zero));
   return fr_result(branch.op, 0);
 }
 
-static bool convert_load(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_load(fr_builder *b, MlirOperation op, fr_values operands,
+                         fr_converter *converter) {
   (void)converter;
   fr_access access;
   if (!fr_match_access(op, &access) || !access.offset.ptr)
     return false;
   MlirType type = fr_type(fr_result(op, 0));
   MlirType stored = is_bool(type) ? fr_type_like(type, mlirIntegerTypeGet(b->context, 8)) : type;
-  MlirValue value = emit_load(b, &access, operands, element_address(b, op, &access, operands), stored);
+  MlirValue value =
+      emit_load(b, &access, operands, element_address(b, op, &access, operands), stored);
   if (is_bool(type))
     value = fr_cmpi(b, FR_NE, value, fr_const_int(b, stored, 0));
   fr_replace(b, op, FR_VALUES(value));
   return true;
 }
 
-static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands,
+                          fr_converter *converter) {
   (void)converter;
   fr_access access;
   if (!fr_match_access(op, &access) || !access.offset.ptr)
@@ -202,7 +233,8 @@ static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands, f
   MlirValue value = operands.items[0], address = element_address(b, op, &access, operands);
   MlirType type = fr_type(value);
   if (is_bool(type))
-    value = fr_emit(b, "arith.extui", fr_type_like(type, mlirIntegerTypeGet(b->context, 8)), FR_VALUES(value));
+    value = fr_emit(b, "arith.extui", fr_type_like(type, mlirIntegerTypeGet(b->context, 8)),
+                    FR_VALUES(value));
   bool is_scatter = mlirTypeIsAVector(fr_type(address));
   if (is_scatter || (access.mask.ptr && mlirTypeIsAVector(type))) {
     MlirValue mask = lane_mask(b, &access, operands, type);
@@ -221,7 +253,8 @@ static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands, f
   return true;
 }
 
-static bool convert_prefetch(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_prefetch(fr_builder *b, MlirOperation op, fr_values operands,
+                             fr_converter *converter) {
   (void)converter;
   fr_access access;
   if (!fr_match_access(op, &access))
@@ -238,11 +271,11 @@ static bool convert_prefetch(fr_builder *b, MlirOperation op, fr_values operands
 }
 
 static const fr_conversion_rule rules[] = {
-    {"kernel.alloc", convert_alloc},       {"kernel.scratch", convert_scratch},
-    {"kernel.output", convert_output},     {"kernel.weight", convert_weight},
-    {"kernel.state", convert_state},       {"kernel.constant", convert_constant},
-    {"kernel.view", convert_view},         {"kernel.load", convert_load},
-    {"kernel.store", convert_store},       {"kernel.prefetch", convert_prefetch},
+    {"kernel.alloc", convert_alloc},   {"kernel.scratch", convert_scratch},
+    {"kernel.output", convert_output}, {"kernel.weight", convert_weight},
+    {"kernel.state", convert_state},   {"kernel.constant", convert_constant},
+    {"kernel.view", convert_view},     {"kernel.load", convert_load},
+    {"kernel.store", convert_store},   {"kernel.prefetch", convert_prefetch},
 };
 
 const fr_conversion_rules fr_memory_to_llvm = FR_RULES(rules);

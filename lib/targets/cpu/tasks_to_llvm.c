@@ -21,7 +21,8 @@ static MlirValue capture(outliner *o, MlirValue value) {
   if (fr_op_is(fr_definer(value), "arith.constant"))
     return fr_result(fr_clone_mapped(&o->tasks, o->arena, &o->inside, fr_definer(value)), 0);
   // The load is given its address once all the captured types are known.
-  known = fr_emit(&o->tasks, "llvm.load", fr_type(value), FR_VALUES(fr_argument(o->tasks.block, PARAMETERS)));
+  known = fr_emit(&o->tasks, "llvm.load", fr_type(value),
+                  FR_VALUES(fr_argument(o->tasks.block, PARAMETERS)));
   FR_PUSH(o->arena, o->captured, value);
   fr_map_put(o->arena, &o->inside, value.ptr, known.ptr);
   return known;
@@ -38,11 +39,13 @@ static MlirValue pass_captured(outliner *o) {
   MlirType *types = FR_NEW(o->arena, MlirType, o->captured.count);
   for (size_t i = 0; i < o->captured.count; i++)
     types[i] = fr_type(o->captured.items[i]);
-  MlirType type = mlirLLVMStructTypeLiteralGet(o->launcher.context, (intptr_t)o->captured.count, types, false);
+  MlirType type =
+      mlirLLVMStructTypeLiteralGet(o->launcher.context, (intptr_t)o->captured.count, types, false);
   MlirValue record = fr_llvm_alloca(&o->launcher, type, 1);
   for (size_t i = 0; i < o->captured.count; i++) {
     MlirValue address = field_address(&o->launcher, record, type, i);
-    fr_create(&o->launcher, "llvm.store", (fr_op_spec){.operands = FR_VALUES(o->captured.items[i], address)});
+    fr_create(&o->launcher, "llvm.store",
+              (fr_op_spec){.operands = FR_VALUES(o->captured.items[i], address)});
     MlirOperation load = fr_definer(fr_mapped(&o->inside, o->captured.items[i]));
     fr_builder b = fr_builder_before(load);
     mlirOperationSetOperand(load, 0, field_address(&b, fr_operand(load, 0), type, i));
@@ -62,17 +65,21 @@ static int64_t rewire_body(outliner *o) {
     if (!fr_op_is(op, "llvm.mlir.zero") || !fr_get_attr(op, FR_ATTR_SCRATCH_BYTES).ptr)
       continue;
     fr_builder b = fr_builder_before(op);
-    MlirValue address = fr_llvm_offset(&b, fr_argument(o->tasks.block, SCRATCH), mlirIntegerTypeGet(b.context, 8),
-                                       fr_const_i64(&b, scratch_bytes));
-    scratch_bytes += (fr_get_int(op, FR_ATTR_SCRATCH_BYTES) + FR_ABI_ALIGNMENT - 1) & -FR_ABI_ALIGNMENT;
+    MlirValue address =
+        fr_llvm_offset(&b, fr_argument(o->tasks.block, SCRATCH), mlirIntegerTypeGet(b.context, 8),
+                       fr_const_i64(&b, scratch_bytes));
+    scratch_bytes +=
+        (fr_get_int(op, FR_ATTR_SCRATCH_BYTES) + FR_ABI_ALIGNMENT - 1) & -FR_ABI_ALIGNMENT;
     fr_replace(&b, op, FR_VALUES(address));
   }
   return scratch_bytes;
 }
 
 // Divides once for each run of the last counter, not for each task.
-static fr_builder open_task_loops(fr_builder *b, const MlirValue *extents, size_t rank, MlirValue *counters) {
-  MlirValue begin = fr_argument(b->block, BEGIN), end = fr_argument(b->block, END), one = fr_const_i64(b, 1);
+static fr_builder open_task_loops(fr_builder *b, const MlirValue *extents, size_t rank,
+                                  MlirValue *counters) {
+  MlirValue begin = fr_argument(b->block, BEGIN), end = fr_argument(b->block, END),
+            one = fr_const_i64(b, 1);
   fr_builder at = *b;
   if (rank > 1) {
     MlirValue last = extents[rank - 1], first_run = fr_index_div(b, begin, last);
@@ -101,19 +108,22 @@ static void move_body(outliner *o, const MlirValue *extents, size_t rank) {
   fr_builder b = open_task_loops(&o->tasks, extents, rank, counters);
   for (size_t i = 0; i < rank; i++) {
     MlirValue counter = fr_argument(body, i);
-    mlirValueReplaceAllUsesOfWith(counter, fr_resize(&b, counters[i], fr_i64(&b), fr_type(counter)));
+    mlirValueReplaceAllUsesOfWith(counter,
+                                  fr_resize(&b, counters[i], fr_i64(&b), fr_type(counter)));
   }
   FR_FOR_EACH_OP(op, body) {
     mlirOperationRemoveFromParent(op);
     mlirBlockAppendOwnedOperation(b.block, op);
   }
-  for (; b.block.ptr != o->tasks.block.ptr; b.block = mlirOperationGetBlock(mlirBlockGetParentOperation(b.block)))
+  for (; b.block.ptr != o->tasks.block.ptr;
+       b.block = mlirOperationGetBlock(mlirBlockGetParentOperation(b.block)))
     fr_yield(&b, FR_NO_VALUES);
   fr_create(&b, "llvm.return", (fr_op_spec){0});
 }
 
 static MlirValue whole_cycles(fr_builder *b, MlirValue cost) {
-  MlirValue most = fr_const_float(b, fr_type(cost), 1e12), least = fr_const_float(b, fr_type(cost), 1);
+  MlirValue most = fr_const_float(b, fr_type(cost), 1e12),
+            least = fr_const_float(b, fr_type(cost), 1);
   cost = fr_select(b, fr_cmpf(b, FR_FLT, cost, most), cost, most);
   cost = fr_select(b, fr_cmpf(b, FR_FGT, cost, least), cost, least);
   return fr_emit(b, "arith.fptosi", fr_i64(b), FR_VALUES(cost));
@@ -123,11 +133,13 @@ void fr_outline_grid(fr_lowering *l, MlirOperation grid) {
   outliner o = {.arena = l->arena, .grid = grid, .launcher = fr_builder_before(grid)};
   fr_builder *b = &o.launcher;
   MlirOperation launcher = fr_enclosing(grid, "llvm.func");
-  const char *name = fr_format(b->context, "tasks.%zu.%s", l->symbol_count++, fr_symbol_name(launcher));
+  const char *name =
+      fr_format(b->context, "tasks.%zu.%s", l->symbol_count++, fr_symbol_name(launcher));
   MlirType pointer = fr_llvm_pointer(b), i64 = fr_i64(b);
   fr_types signature = FR_TYPES(pointer, pointer, i64, i64, pointer);
   fr_builder module = fr_builder_before(launcher);
-  o.tasks = fr_builder_in_new_block(b, fr_llvm_function(&module, name, signature, false), 0, signature);
+  o.tasks =
+      fr_builder_in_new_block(b, fr_llvm_function(&module, name, signature, false), 0, signature);
   fr_map_put(o.arena, &o.inside, fr_call_context(b).ptr, fr_argument(o.tasks.block, CALL).ptr);
 
   size_t rank = fr_operand_count(grid) - 1;
@@ -143,7 +155,8 @@ void fr_outline_grid(fr_lowering *l, MlirOperation grid) {
 
   MlirValue function = fr_llvm_address_of(b, name), cost = whole_cycles(b, fr_operand(grid, rank));
   MlirValue scratch = fr_const_i64(b, scratch_bytes), site = fr_site(l, b, FR_CODE_MEMORY, "");
-  fr_call_runtime(b, offsetof(fr_abi_call, launch), FR_VALUES(function, record, count, cost, scratch, site), (MlirType){0});
+  fr_call_runtime(b, offsetof(fr_abi_call, launch),
+                  FR_VALUES(function, record, count, cost, scratch, site), (MlirType){0});
   mlirOperationDestroy(grid);
 }
 
@@ -152,7 +165,8 @@ static bool end_functions(MlirOperation module, const fr_options *options) {
   fr_arena arena = {0};
   fr_op_list calls = fr_collect_ops(&arena, module, "llvm.call");
   for (size_t i = 0; i < calls.count; i++) {
-    if (!mlirOperationRemoveDiscardableAttributeByName(calls.items[i], fr_str(FR_ATTR_ENDS_FUNCTION)))
+    if (!mlirOperationRemoveDiscardableAttributeByName(calls.items[i],
+                                                       fr_str(FR_ATTR_ENDS_FUNCTION)))
       continue;
     MlirOperation branch = mlirBlockGetTerminator(mlirOperationGetBlock(calls.items[i]));
     fr_builder b = fr_builder_before(branch);

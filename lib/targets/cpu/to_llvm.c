@@ -6,7 +6,8 @@
 #include "lib/targets/cpu/to_llvm.h"
 #include "lib/passes/kernel/launches.h"
 
-size_t fr_intern(fr_arena *arena, fr_attr_list *list, fr_map *numbers, const void *key, MlirAttribute value) {
+size_t fr_intern(fr_arena *arena, fr_attr_list *list, fr_map *numbers, const void *key,
+                 MlirAttribute value) {
   const size_t *known = fr_map_get(numbers, key);
   if (known)
     return *known;
@@ -19,9 +20,11 @@ static size_t site_number(fr_lowering *l, MlirLocation loc, fr_code code, const 
   MlirContext context = mlirLocationGetContext(loc);
   fr_source_line line = fr_source_line_of(loc);
   MlirAttribute site = fr_dictionary_attr(
-      context, FR_ATTRS({"file", fr_string_attr(context, line.file ? line.file : "")},
-                        {"line", fr_int_attr(context, line.line)}, {"column", fr_int_attr(context, line.column)},
-                        {"code", fr_int_attr(context, code)}, {"message", fr_string_attr(context, message)}));
+      context,
+      FR_ATTRS({"file", fr_string_attr(context, line.file ? line.file : "")},
+               {"line", fr_int_attr(context, line.line)},
+               {"column", fr_int_attr(context, line.column)}, {"code", fr_int_attr(context, code)},
+               {"message", fr_string_attr(context, message)}));
   return fr_intern(l->arena, &l->sites, &l->site_numbers, site.ptr, site);
 }
 
@@ -30,48 +33,62 @@ MlirValue fr_site(fr_lowering *l, fr_builder *b, fr_code code, const char *messa
 }
 
 // A size is a number, {symbol = name} or {expression = text}.
-MlirAttribute fr_describe_buffer(MlirContext context, MlirAttribute name, const fr_buffer_layout *layout,
-                                 MlirAttribute declared_sizes, bool is_mutable) {
-  bool is_declared = fr_is_kernel_sizes(declared_sizes) && fr_attr_parameter_count(declared_sizes) == layout->rank;
+MlirAttribute fr_describe_buffer(MlirContext context, MlirAttribute name,
+                                 const fr_buffer_layout *layout, MlirAttribute declared_sizes,
+                                 bool is_mutable) {
+  bool is_declared =
+      fr_is_kernel_sizes(declared_sizes) && fr_attr_parameter_count(declared_sizes) == layout->rank;
   MlirAttribute sizes[FR_MAX_RANK];
   for (size_t d = 0; d < layout->rank; d++) {
     fr_size size = is_declared ? fr_kernel_size_at(declared_sizes, d) : FR_SIZE_UNKNOWN;
     const char *symbol = fr_size_symbol_name(size);
     MlirAttribute text = fr_string_attr(context, symbol ? symbol : fr_size_text(context, size));
-    sizes[d] = layout->sizes[d] != FR_DYNAMIC ? fr_int_attr(context, layout->sizes[d])
-                                              : fr_dictionary_attr(context, FR_ATTRS({symbol ? "symbol" : "expression", text}));
+    sizes[d] =
+        layout->sizes[d] != FR_DYNAMIC
+            ? fr_int_attr(context, layout->sizes[d])
+            : fr_dictionary_attr(context, FR_ATTRS({symbol ? "symbol" : "expression", text}));
   }
   return fr_dictionary_attr(
-      context, FR_ATTRS({"name", name}, {"dtype", fr_string_attr(context, fr_dtype_name(layout->dtype))},
-                        {"sizes", mlirArrayAttrGet(context, (intptr_t)layout->rank, sizes)},
-                        {"mutable", mlirBoolAttrGet(context, is_mutable)}));
+      context,
+      FR_ATTRS({"name", name}, {"dtype", fr_string_attr(context, fr_dtype_name(layout->dtype))},
+               {"sizes", mlirArrayAttrGet(context, (intptr_t)layout->rank, sizes)},
+               {"mutable", mlirBoolAttrGet(context, is_mutable)}));
 }
 
-static MlirAttribute describe_side(fr_lowering *l, const fr_call_graph *graph, MlirOperation function, bool results) {
+static MlirAttribute describe_side(fr_lowering *l, const fr_call_graph *graph,
+                                   MlirOperation function, bool results) {
   MlirContext context = mlirOperationGetContext(function);
   MlirType signature = mlirTypeAttrGetValue(fr_get_attr(function, "function_type"));
   const char *list = results ? "res_attrs" : "arg_attrs";
-  intptr_t count = results ? mlirFunctionTypeGetNumResults(signature) : mlirFunctionTypeGetNumInputs(signature);
+  intptr_t count =
+      results ? mlirFunctionTypeGetNumResults(signature) : mlirFunctionTypeGetNumInputs(signature);
   MlirAttribute *described = FR_NEW(l->arena, MlirAttribute, (size_t)count);
   for (intptr_t i = 0; i < count; i++) {
-    MlirType type = results ? mlirFunctionTypeGetResult(signature, i) : mlirFunctionTypeGetInput(signature, i);
+    MlirType type =
+        results ? mlirFunctionTypeGetResult(signature, i) : mlirFunctionTypeGetInput(signature, i);
     if (!fr_is_buffer(type) || (!results && fr_width_bits(fr_width_of(type)) != 64)) {
-      fr_op_error(function, "an entry point takes and gives buffers with 64-bit layouts, not %s", fr_type_text(type));
+      fr_op_error(function, "an entry point takes and gives buffers with 64-bit layouts, not %s",
+                  fr_type_text(type));
       return mlirAttributeGetNull();
     }
     MlirAttribute name = fr_signature_attr(function, list, (size_t)i, FR_KERNEL_NAME);
     if (!name.ptr || !mlirAttributeIsAString(name))
       name = fr_string_attr(context, results ? "" : fr_format(context, "arg%zd", i));
-    bool is_mutable = !results && (fr_signature_attr(function, list, (size_t)i, FR_KERNEL_MUTABLE).ptr ||
-                                   fr_is_written(graph, fr_argument(fr_body(function, 0), (size_t)i)));
+    bool is_mutable =
+        !results && (fr_signature_attr(function, list, (size_t)i, FR_KERNEL_MUTABLE).ptr ||
+                     fr_is_written(graph, fr_argument(fr_body(function, 0), (size_t)i)));
     fr_buffer_layout layout = fr_layout_of(type);
-    described[i] = fr_describe_buffer(context, name, &layout, fr_signature_attr(function, list, (size_t)i, FR_KERNEL_SIZES), is_mutable);
+    described[i] = fr_describe_buffer(context, name, &layout,
+                                      fr_signature_attr(function, list, (size_t)i, FR_KERNEL_SIZES),
+                                      is_mutable);
   }
   return mlirArrayAttrGet(context, count, described);
 }
 
 // Users' names never become symbols as they stand, which could be those of libc or of LLVM.
-static const char *symbol_for(MlirContext context, const char *name) { return fr_format(context, "fr.%s", name); }
+static const char *symbol_for(MlirContext context, const char *name) {
+  return fr_format(context, "fr.%s", name);
+}
 
 static const char *entry_symbol(const fr_lowering *l, MlirOperation function) {
   return fr_map_get(&l->entry_symbols, function.ptr);
@@ -83,7 +100,8 @@ static bool describe_entry(fr_lowering *l, const fr_call_graph *graph, MlirOpera
   fr_map_put(l->arena, &l->entry_symbols, function.ptr, symbol);
   if (fr_get_attr(function, FR_KERNEL_INIT).ptr) {
     fr_set_attr(l->module, FR_ATTR_INIT, fr_string_attr(context, symbol));
-    return !fr_argument_count(fr_body(function, 0)) || fr_op_error(function, "an init function takes no arguments");
+    return !fr_argument_count(fr_body(function, 0)) ||
+           fr_op_error(function, "an init function takes no arguments");
   }
   MlirAttribute arguments = describe_side(l, graph, function, false);
   MlirAttribute results = arguments.ptr ? describe_side(l, graph, function, true) : arguments;
@@ -107,7 +125,8 @@ static MlirValue load_argument(fr_builder *b, MlirType type, int64_t index) {
   for (size_t d = 0; d < layout.rank; d++) {
     if (layout.sizes[d] != FR_DYNAMIC)
       continue;
-    MlirValue sizes = fr_llvm_load_slot(b, pointer, fr_context_member(b, offsetof(fr_abi_call, argument_sizes)), index);
+    MlirValue sizes = fr_llvm_load_slot(
+        b, pointer, fr_context_member(b, offsetof(fr_abi_call, argument_sizes)), index);
     fields[count++] = fr_llvm_load_slot(b, fr_i64(b), sizes, (int64_t)d);
   }
   return fr_llvm_aggregate(b, fr_llvm_type(type, NULL), (fr_values){fields, count});
@@ -123,8 +142,9 @@ static void replace_function(fr_lowering *l, MlirOperation function) {
   types[0] = fr_llvm_pointer(&b);
   for (size_t i = 0; i < count; i++)
     types[i + 1] = fr_llvm_type(fr_type(fr_argument(body, i)), NULL);
-  MlirOperation converted = fr_llvm_function(&b, entry ? entry : symbol_for(b.context, fr_symbol_name(function)),
-                                             (fr_types){types, entry ? 1 : count + 1}, entry != NULL);
+  MlirOperation converted =
+      fr_llvm_function(&b, entry ? entry : symbol_for(b.context, fr_symbol_name(function)),
+                       (fr_types){types, entry ? 1 : count + 1}, entry != NULL);
   mlirRegionTakeBody(mlirOperationGetRegion(converted, 0), mlirOperationGetRegion(function, 0));
   b = fr_builder_at_end(body, b.loc);
   if (fr_op_is(function, "kernel.func"))
@@ -135,7 +155,8 @@ static void replace_function(fr_lowering *l, MlirOperation function) {
   mlirBlockInsertArgument(body, 0, types[0], b.loc);
   for (size_t i = 0; i < count; i++) {
     MlirValue old = fr_argument(body, 1);
-    MlirValue value = entry ? load_argument(&b, fr_type(old), (int64_t)i) : mlirBlockAddArgument(body, types[i + 1], b.loc);
+    MlirValue value = entry ? load_argument(&b, fr_type(old), (int64_t)i)
+                            : mlirBlockAddArgument(body, types[i + 1], b.loc);
     if (!mlirTypeEqual(fr_type(value), fr_type(old)))
       value = fr_emit(&b, "builtin.unrealized_conversion_cast", fr_type(old), FR_VALUES(value));
     mlirValueReplaceAllUsesOfWith(old, value);
@@ -143,7 +164,8 @@ static void replace_function(fr_lowering *l, MlirOperation function) {
   }
 }
 
-static bool convert_call(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_call(fr_builder *b, MlirOperation op, fr_values operands,
+                         fr_converter *converter) {
   if (fr_result_count(op))
     return false;
   fr_lowering *l = fr_converter_data(converter);
@@ -151,13 +173,15 @@ static bool convert_call(fr_builder *b, MlirOperation op, fr_values operands, fr
   arguments[0] = fr_call_context(b);
   for (size_t i = 0; i < operands.count; i++)
     arguments[i + 1] = operands.items[i];
-  fr_llvm_call(b, symbol_for(b->context, fr_callee_name(op)), (fr_values){arguments, operands.count + 1}, (MlirType){0});
+  fr_llvm_call(b, symbol_for(b->context, fr_callee_name(op)),
+               (fr_values){arguments, operands.count + 1}, (MlirType){0});
   fr_erase(b, op);
   return true;
 }
 
 // Results are in the memory that kernel.output gave.
-static bool convert_return(fr_builder *b, MlirOperation op, fr_values operands, fr_converter *converter) {
+static bool convert_return(fr_builder *b, MlirOperation op, fr_values operands,
+                           fr_converter *converter) {
   (void)operands, (void)converter;
   fr_create(b, "llvm.return", (fr_op_spec){0});
   fr_erase(b, op);
@@ -165,20 +189,22 @@ static bool convert_return(fr_builder *b, MlirOperation op, fr_values operands, 
 }
 
 static bool convert_ops(fr_lowering *l) {
-  static const fr_conversion_rule own[] = {
-      {"kernel.launch", convert_call}, {"kernel.call", convert_call}, {"func.return", convert_return}};
+  static const fr_conversion_rule own[] = {{"kernel.launch", convert_call},
+                                           {"kernel.call", convert_call},
+                                           {"func.return", convert_return}};
   const fr_conversion_rules tables[] = {FR_RULES(own), fr_memory_to_llvm, fr_indices_to_llvm};
   FR_ARRAY(fr_conversion_rule) rules = {0};
   for (size_t t = 0; t < FR_COUNT(tables); t++)
     for (size_t i = 0; i < tables[t].count; i++)
       FR_PUSH(l->arena, rules, tables[t].items[i]);
-  return fr_apply_conversion(l->module, &(fr_conversion){.legal = "llvm, arith, math, vector, kernel.grid",
-                                                         .illegal = "kernel, func",
-                                                         .convert_type = fr_llvm_type,
-                                                         .convert_control_flow = true,
-                                                         .rules = rules.items,
-                                                         .rule_count = rules.count,
-                                                         .data = l});
+  return fr_apply_conversion(l->module,
+                             &(fr_conversion){.legal = "llvm, arith, math, vector, kernel.grid",
+                                              .illegal = "kernel, func",
+                                              .convert_type = fr_llvm_type,
+                                              .convert_control_flow = true,
+                                              .rules = rules.items,
+                                              .rule_count = rules.count,
+                                              .data = l});
 }
 
 // Tasks capture values of LLVM's types, so no cast may stand between.
@@ -187,7 +213,8 @@ static void cancel_casts(fr_lowering *l) {
   for (size_t i = casts.count; i-- > 0;) {
     MlirValue result = fr_result(casts.items[i], 0);
     MlirOperation inner = fr_producer(casts.items[i], 0);
-    if (fr_op_is(inner, "builtin.unrealized_conversion_cast") && mlirTypeEqual(fr_type(fr_operand(inner, 0)), fr_type(result)))
+    if (fr_op_is(inner, "builtin.unrealized_conversion_cast") &&
+        mlirTypeEqual(fr_type(fr_operand(inner, 0)), fr_type(result)))
       mlirValueReplaceAllUsesOfWith(result, fr_operand(inner, 0));
     if (fr_is_unused(result))
       mlirOperationDestroy(casts.items[i]);
@@ -195,13 +222,16 @@ static void cancel_casts(fr_lowering *l) {
 }
 
 static void set_list(MlirOperation module, const char *name, const fr_attr_list *list) {
-  fr_set_attr(module, name, mlirArrayAttrGet(mlirOperationGetContext(module), (intptr_t)list->count, list->items));
+  fr_set_attr(
+      module, name,
+      mlirArrayAttrGet(mlirOperationGetContext(module), (intptr_t)list->count, list->items));
 }
 
 static bool lower(fr_lowering *l) {
   fr_call_graph graph = fr_find_calls(l->arena, l->module);
   for (size_t i = 0; i < graph.callees.count; i++)
-    if (fr_is_host_function(graph.callees.items[i]->op) && !describe_entry(l, &graph, graph.callees.items[i]->op))
+    if (fr_is_host_function(graph.callees.items[i]->op) &&
+        !describe_entry(l, &graph, graph.callees.items[i]->op))
       return false;
   for (size_t i = 0; i < graph.callees.count; i++)
     if (fr_body(graph.callees.items[i]->op, 0).ptr)

@@ -44,7 +44,8 @@ MlirValue fr_llvm_address_of(fr_builder *b, const char *symbol);
 // Between integer types or vectors of them. `original` says whether the value is unsigned.
 MlirValue fr_resize(fr_builder *b, MlirValue value, MlirType original, MlirType type);
 // Without a body. It returns nothing.
-MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types parameters, bool is_exported);
+MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types parameters,
+                               bool is_exported);
 // To `symbol` or, if that is NULL, to the first of `operands`. `result` may be null.
 MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands, MlirType result);
 MlirValue fr_call_context(const fr_builder *b);

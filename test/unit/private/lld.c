@@ -41,9 +41,14 @@ static void *link_and_call(void *name) {
   char path[64];
   snprintf(path, sizeof path, "%s/%s.so", folder, (const char *)name);
   for (int i = 0; i < 5; i++) {
-    EXPECT_ERROR(fr_link_shared((const char *[]){object, object, "-o", path}, 4),
+    void *bytes = NULL;
+    size_t size = 0;
+    EXPECT_ERROR(fr_link_shared((const char *[]){object, object}, 2, &bytes, &size),
                  "duplicate symbol: twice");
-    EXPECT_OK(fr_link_shared((const char *[]){object, "--no-undefined", "-o", path}, 4));
+    EXPECT_OK(fr_link_shared((const char *[]){object, "--no-undefined"}, 2, &bytes, &size));
+    FILE *file = fopen(path, "wb");
+    EXPECT(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+    free(bytes);
   }
   void *library = dlopen(path, RTLD_NOW);
   EXPECT(library);

@@ -1,0 +1,22 @@
+#include "ferrule/dialect.h"
+#include "lib/bridge/source.h"
+
+#include <string.h>
+
+fr_status fr_parse_module(MlirContext context, const char *text, size_t size, const char *file,
+                          MlirModule *out) {
+  static const char byte_order_mark[] = "\xef\xbb\xbf";
+  size_t skipped = sizeof byte_order_mark - 1;
+  if (size < skipped || memcmp(text, byte_order_mark, skipped) != 0)
+    skipped = 0;
+  fr_capture *capture = fr_capture_begin(context);
+  *out = fr_parse_source(context, mlirStringRefCreate(size ? text + skipped : "", size - skipped),
+                         file);
+  fr_status status = fr_capture_end(capture, FR_CODE_FORMAT);
+  if (status && out->ptr) {
+    mlirModuleDestroy(*out);
+    out->ptr = NULL;
+  }
+  return status || out->ptr ? status
+                            : fr_status_create(FR_CODE_FORMAT, "%s: not an MLIR module", file);
+}
