@@ -16,14 +16,14 @@ import numpy as np
 
 from ferrule._dim import Dim, decode_size
 from ferrule._graph import new_trace
-from ferrule._source import at_user_line, located
+from ferrule._source import located
 from ferrule._staged import CompiledFunction, run_traced
 from ferrule._stats import counters
 from ferrule._tensor import Tensor, is_array, to_buffer
 from ferrule._trace import ScalarType, building, scalar_dtype
 from ferrule._types import BufferType, TensorType
 from ferrule.dtype import DType
-from ferrule.errors import ArgumentError, BoundsError, DTypeError, Error, ShapeError, TraceError
+from ferrule.errors import ArgumentError, BoundsError, DTypeError, ShapeError, TraceError
 
 Shapes = list[tuple[int, ...]]
 # For each axis of each tensor, its size where the code is to depend on it, else None.
@@ -199,10 +199,7 @@ class Kernel:
             _cache[key] = compiled
         else:
             counters["cache_hits"] += 1
-        try:
-            return compiled(*call.inputs)
-        except Error as error:
-            raise at_user_line(error) from None
+        return compiled(*call.inputs)
 
     def _input_types(self, call: Call, pattern: Pattern) -> list[TensorType]:
         # Symbols that start with an underscore are compared when the code runs.
@@ -226,12 +223,8 @@ class Kernel:
 
         trace = new_trace(self.body.__name__.lstrip("_"))
         trace.records_lines = False
-        try:
-            trace.add_inputs(self._input_types(call, pattern), [])
-            result = run_traced(trace, body)
-        except Error as error:
-            raise at_user_line(error) from None
-        return CompiledFunction(trace, result)
+        trace.add_inputs(self._input_types(call, pattern), [])
+        return CompiledFunction(trace, run_traced(trace, body))
 
 
 _cache: dict[object, CompiledFunction] = {}

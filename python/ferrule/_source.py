@@ -43,7 +43,7 @@ def located(kind: type[_E], message: str) -> _E:
     return kind(f"{file}:{line}:{column}: {message}")
 
 
-def at_user_line(error: _E) -> _E:
-    """`error`, with the user's line in front unless it has it already."""
+def put_user_line(error: Error) -> None:
+    """Start the message with the user's line, unless it does already."""
     prefix = str(located(Error, ""))
-    return type(error)(prefix + str(error).removeprefix(prefix))
+    error.args = (prefix + str(error).removeprefix(prefix),)

@@ -70,10 +70,10 @@ def test_batches_vectors_views_and_epilogues(symbolic, fusion):
     arrays = {"a": whole(2, 3, 7, 18), "b": whole(3, 18, 20), "c": whole(2, 1, 18, 5)}
     arrays |= {"m": whole(18, 18), "v": whole(18)}
     forms = ["a @ b", "a @ c", "a @ m", "m @ b", "a @ v", "v @ b", "v @ v", "a @ a.mT", "m @ m @ m"]
-    forms += ["a[:, ::2, 1:] @ m[1:, ::-1]", "a.transpose(2, 0, 1, 3) @ m", "(m + 1) @ (m * v)"]
+    forms += ["a[:, ::2, 1:, 1:] @ m[1:, ::-1]", "a.transpose(2, 0, 1, 3) @ m", "(m + 1) @ (m * v)"]
     forms += ["(m @ m) * v + m", "(m @ m).T + m", "(a @ m).sum(-1)", "(a @ m).reshape(-1) + 1"]
     forms += ["xp.broadcast_to(v, m.shape) @ m", "(m @ m).astype('int32')", "xp.outer(v, m)"]
-    forms += ["xp.vecdot(a, v)", "a @ np.arange(486, dtype='f').reshape(3, 18, 9)"]
+    forms += ["xp.vecdot(a, v)", "m @ np.arange(324, dtype='f').reshape(2, 18, 9)"]
     check_expressions(forms, arrays, symbolic=symbolic, fusion=fusion)
 
 

@@ -9,9 +9,11 @@ from typing import ParamSpec, TypeVar
 from ferrule._context import current_trace
 from ferrule._dim import integer, is_listed
 from ferrule._eager import Call, Kernel, Pattern, Shapes, stretched_ones
+from ferrule._source import put_user_line
 from ferrule._tensor import Tensor
 from ferrule._trace import as_tensor, building
 from ferrule.dtype import DType
+from ferrule.errors import Error
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -39,10 +41,14 @@ def operation(
         @functools.wraps(body)
         def op(*args: _P.args, **options: _P.kwargs) -> _R:
             trace = current_trace.get()
-            if trace is None:
-                return kernel.run(args, options)  # type: ignore[no-any-return]
-            trace.locate()
-            return body(*args, **options)
+            try:
+                if trace is None:
+                    return kernel.run(args, options)  # type: ignore[no-any-return]
+                trace.locate()
+                return body(*args, **options)
+            except Error as error:
+                put_user_line(error)
+                raise
 
         return op
 
