@@ -175,7 +175,8 @@ static fr_status check_counts(const call *c, size_t arguments, size_t results) {
                             signature->result_count, results);
   if ((arguments && !c->operands.arguments) || (results && !c->results))
     return fr_status_create(FR_CODE_ARGUMENT, "the array of arguments or of results is NULL");
-  if (results && (c->results == c->operands.outputs || c->results == c->operands.arguments))
+  if (results &&
+      (c->results == c->operands.outputs || (arguments && c->results == c->operands.arguments)))
     return fr_status_create(FR_CODE_ARGUMENT, "the results need an array of their own");
   return FR_OK;
 }

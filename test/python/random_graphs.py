@@ -20,7 +20,6 @@ from ferrule.engine import InferenceSession
 from ferrule.graph import BufferType, Graph, TensorType
 from harness import DTYPES, FLOATS, INTEGERS, call, epsilon, exact
 
-MAX_ELEMENTS = 30_000
 MAX_MAGNITUDE = 1000
 NOISY_RUNS = 4
 SAFETY = 10
@@ -106,11 +105,14 @@ class Program:
         self.rng = random.Random(seed)
         self.data = np.random.default_rng(seed)
         small = self.rng.choice([(0, 2), (1, 1), (1, 3), (2, 1)])
-        runs = [(5, 7), (37, 19), small] if seed % 2 else [()]
+        # Some programs are large enough for threads, cache blocks and split reductions.
+        is_large = self.rng.random() < 0.2
+        self.max_elements = 400_000 if is_large else 30_000
+        runs = [(5, 7), (531, 130) if is_large else (37, 19), small] if seed % 2 else [()]
         self.symbols = dict(zip(zip(*runs, strict=True), "nm", strict=False))
-        literals = self.rng.sample([2, 3, 4, 5, 8, 16, 17, 33, 70], 3)
+        literals = self.rng.sample([2, 3, 4, 5, 8, 16, 17, 33, 70] + [257, 1100] * 3 * is_large, 3)
         self.sizes = [(size,) * len(runs) for size in [*literals, 1]] + [*self.symbols] * 2
-        self.main_dtype = self.rng.choice(["float32"] * 8 + ["int32"] * 2 + DTYPES)
+        self.main_dtype = self.rng.choice(["float32"] * 8 + ["int32", "bfloat16"] * 2 + DTYPES)
 
         self.values, self.inputs, self.mutable, self.steps, self.outputs = [], [], [], [], []
         self.arguments = [{} for _ in runs]
@@ -119,7 +121,7 @@ class Program:
         self.new_input(self.main_dtype, self.random_shape())
         if self.rng.random() < 0.35:
             self.mutable.append(self.new_input(self.main_dtype, self.random_shape()))
-        length = self.rng.randint(3, 14)
+        length = self.rng.randint(3, 24)
         while len(self.steps) < length:
             try:
                 self.rng.choices(*zip(*FAMILIES.items(), strict=True))[0](self)
@@ -143,7 +145,7 @@ class Program:
 
     def new_input(self, dtype, shape):
         """An argument or, where the sizes are static, sometimes a captured array."""
-        while np.prod([max(size) for size in shape]) > MAX_ELEMENTS:
+        while np.prod([max(size) for size in shape]) > self.max_elements:
             require(not self.steps)
             shape = shape[1:]
         require(all(len(set(size)) == 1 or size in self.symbols for size in shape))
@@ -186,7 +188,7 @@ class Program:
                 results = [np.array(exact(eval(text, state))) for state in self.states]
         except (ValueError, IndexError):
             raise Unsuitable from None
-        require(all(result.size <= MAX_ELEMENTS and result.ndim <= 5 for result in results))
+        require(all(result.size <= self.max_elements and result.ndim <= 5 for result in results))
         if results[0].dtype == np.float64:
             require(all((abs(result) <= MAX_MAGNITUDE).all() for result in results))
         return results
@@ -421,6 +423,22 @@ def positions(p):
     p.add(f"F.astype(F.arange({x}.shape[{p.axis(x)}]), '{x.dtype}')", x)
 
 
+def constant(p):
+    x = p.pick()
+    fill = p.rng.choice([False, True] if x.dtype == "bool" else [0, 1, 3])
+    p.add(f"F.astype(F.full({x}.shape, {fill}), '{x.dtype}')", dtype=x.dtype)
+
+
+def attention(p):
+    q = p.pick(lambda x: x.is_float and x.rank > 1)
+    k = p.new_input(q.dtype, [*q.shape[:-2], p.rng.choice(p.sizes), q.shape[-1]])
+    scores = p.add(f"{q} @ {k}.mT", q, k, rounds=True)
+    if p.rng.random() < 0.5:
+        scores = p.add(f"F.tril({scores})", scores)
+    weights = p.add(f"F.softmax({scores}, -1)", scores, rounds=True)
+    p.add(f"{weights} @ {k}", weights, k, rounds=True)
+
+
 def search(p):
     x = p.pick(lambda x: x.is_exact and x.rank)
     form = p.rng.choice(["F.argwhere({0})", "{0}[{0} > 0]", "F.concat([{0}[{0} > 0]] * 2)[1:]"])
@@ -429,6 +447,7 @@ def search(p):
 
 FAMILIES = {unary: 8, binary: 14, select: 3, cast: 3, reduce: 7, rows: 3, matmul: 7, view: 12}
 FAMILIES |= {join: 4, gather: 2, scatter: 2, mutate: 6, positions: 1, search: 0.5}
+FAMILIES |= {constant: 1, attention: 1}
 
 
 def compare(program, run, value, actual, noisy):

@@ -172,10 +172,11 @@ def test_an_update_in_place_may_read_other_positions(length, fusion):
     original = np.arange(length, dtype=np.float32)
     x, y, z = original.copy(), original.copy(), original.copy()
     build(update, *[BufferType("float32", [length])] * 2, fusion=fusion).execute(x, y)
-    build(F.flip, f32(length), fusion=fusion).execute(z, out=[z])
+    with pytest.raises(ferrule.ArgumentError, match="overlap"):
+        build(F.flip, f32(length), fusion=fusion).execute(z, out=[z])
     assert_same(x, np.full(length, length - 1, np.float32))
     assert_same(y, original[::-1])
-    assert_same(z, original[::-1])
+    assert_same(z, original)
 
 
 def test_new_lengths_do_not_recompile(fusion):

@@ -74,6 +74,7 @@ def test_against_numpy(forms, symbolic, fusion):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_moving_each_dtype(dtype):
     forms = ["x.T", "x[::-1, 1::3]", "xp.concat([x, x], 1)", "xp.pad(x, 1)", "x[:, i]", "x[i]"]
+    forms += ["xp.broadcast_to(x[0, 0], x.shape)", "xp.full_like(x, x[1, 1])", "xp.ones_like(x)"]
     check_expressions(forms, {"x": sample(dtype, 37, 70), "i": np.array([3, -1, 0, 3])})
 
 
@@ -115,7 +116,7 @@ def test_any_text_names_a_size(name):
 def test_a_bound_is_checked_on_entry():
     model = build(lambda x: x + 1, f32(Dim("seq", max=4)))
     assert call(model, sample("float32", 4))[0].shape == (4,)
-    with pytest.raises(ferrule.ShapeError, match=r"seq.*(4.*5|5.*4)"):
+    with pytest.raises(ferrule.ShapeError, match=r"5.*4.*seq"):
         model.execute(sample("float32", 5))
 
 

@@ -32,6 +32,17 @@ static MlirValue load_uniform(fr_emitter *e, MlirType type, MlirValue buffer, Ml
   return load(&e->b, type, buffer, fr_to_index(&e->b, offset), mask);
 }
 
+// A half float that all lanes share becomes its bits before it is repeated.
+static MlirValue stored_bits(fr_emitter *e, MlirValue original) {
+  MlirType type = type_in_memory(&e->b, fr_type(original));
+  if (mlirTypeEqual(type, fr_type(original)))
+    return fr_in_all_lanes(e, original);
+  fr_lanes half = fr_lanes_of(e, original);
+  if (half.vector.ptr)
+    return bitcast(&e->b, half.vector, fr_lanes_type(type, e->lanes));
+  return fr_splat(&e->b, bitcast(&e->b, half.first, type), e->lanes);
+}
+
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {
   fr_builder *b = &e->b;
   MlirValue buffer = fr_lanes_of(e, access->buffer).first;
@@ -54,8 +65,7 @@ void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {
   MlirValue offset = fr_to_index(b, is_plain ? position.first : fr_spread(e, position));
   MlirValue mask = both_masks(e, access->mask);
   if (access->stored.ptr) {
-    MlirValue value = fr_in_all_lanes(e, access->stored);
-    fr_kernel_store(b, bitcast(b, value, type_in_memory(b, fr_type(value))), buffer, offset, mask);
+    fr_kernel_store(b, stored_bits(e, access->stored), buffer, offset, mask);
     return;
   }
   MlirType type = fr_lanes_type(fr_type(fr_result(op, 0)), e->lanes);
