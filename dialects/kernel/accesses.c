@@ -137,11 +137,14 @@ static bool verify_access(MlirOperation op) {
   MlirType value = access.stored.ptr     ? fr_type(access.stored)
                    : fr_result_count(op) ? fr_type(fr_result(op, 0))
                                          : storage;
-  bool is_lanes = mlirTypeIsAVector(value) && mlirShapedTypeGetRank(value) == 1;
+  bool is_lanes = mlirTypeIsAVector(value) && mlirShapedTypeGetRank(value) == 1 &&
+                  !mlirVectorTypeIsScalable(value);
   MlirType element = is_lanes ? fr_element_type(value) : value;
   if (!mlirTypeEqual(element, storage) && !mlirTypeEqual(element, bits))
     return fr_op_error(op, "an element of this buffer is %s, not %s", fr_type_text(storage),
                        fr_type_text(element));
+  if (access.mask.ptr && fr_op_is(op, "kernel.prefetch"))
+    return fr_op_error(op, "takes no mask");
   if (access.mask.ptr && !mlirTypeEqual(fr_type(access.mask), mask_type(value)))
     return fr_op_error(op, "its mask must be %s", fr_type_text(mask_type(value)));
   return verify_indices(op, &access, layout.rank, value);

@@ -37,8 +37,6 @@ static void print_func(fr_printer *printer, MlirOperation op) {
 
 static bool verify_func(MlirOperation op) {
   MlirBlock body = fr_body(op, 0);
-  if (!body.ptr)
-    return fr_op_error(op, "has no body");
   for (size_t i = 0; i < fr_argument_count(body); i++) {
     MlirType type = fr_type(fr_argument(body, i));
     if (mlirTypeIsAVector(type) || (!fr_width_of(type).ptr && !fr_dtype_of_type(type)))

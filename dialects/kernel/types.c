@@ -36,7 +36,7 @@ bool fr_is_narrowing(MlirType from, MlirType to) {
 
 // Buffers and lists spell a signed width one way, so that equal ones compare equal.
 static MlirAttribute width_parameter(MlirType width) {
-  if (mlirTypeIsAInteger(width) && mlirIntegerTypeIsSignless(width))
+  if (fr_dtype_is(fr_dtype_of_type(width), FR_KIND_INTEGER) && mlirIntegerTypeIsSignless(width))
     width = mlirIntegerTypeSignedGet(mlirTypeGetContext(width), mlirIntegerTypeGetWidth(width));
   return mlirTypeAttrGet(width);
 }
