@@ -23,7 +23,9 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["PYTHONPATH"] = os.path.join(config.build_dir, "python")
 config.environment["FERRULE_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
 
+save_arrays = os.path.join(config.test_source_root, "Inputs", "save_arrays.py")
 config.substitutions += [
+    ("%save", f"{shlex.quote(config.python)} {shlex.quote(save_arrays)}"),
     ("%python", shlex.quote(config.python)),
     ("%cc", shlex.quote(config.c_compiler)),
     ("%mlir_include", shlex.quote(config.mlir_include_dir)),

@@ -4,6 +4,7 @@
 #include "ferrule/compiler.h"
 #include "lib/compiler/bug_report.h"
 #include "lib/compiler/describe.h"
+#include "lib/ir/inspect.h"
 #include "lib/passes/graph/passes.h"
 #include "lib/passes/passes.h"
 
@@ -103,8 +104,21 @@ static fr_status refuse_gpu_tensors(MlirOperation module) {
   return FR_OK;
 }
 
+static fr_status refuse_unlowered_ops(compilation *c) {
+  fr_capture *capture = fr_capture_begin(mlirOperationGetContext(c->module));
+  fr_op_list ops = fr_collect_ops(&c->arena, c->module, NULL);
+  for (size_t i = 0; i < ops.count; i++)
+    if (strncmp(fr_op_name(ops.items[i]), "llvm.", strlen("llvm.")) != 0) {
+      fr_op_error(ops.items[i], "has no lowering for a CPU");
+      break;
+    }
+  return fr_capture_end(capture, FR_CODE_UNSUPPORTED);
+}
+
 static fr_status emit_code(compilation *c, void **bytes, size_t *size) {
   fr_status status = verify(c->module);
+  if (!status && c->is_hand_written)
+    status = refuse_unlowered_ops(c);
   fr_emit_kind emit = c->options.emit;
   fr_code_form form = emit == FR_EMIT_LLVM  ? FR_FORM_LLVM
                       : emit == FR_EMIT_ASM ? FR_FORM_ASSEMBLY
@@ -140,7 +154,7 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
   bool has_entry = false;
   FR_FOR_EACH_OP(op, fr_body(c->module, 0)) {
     c->is_hand_written |= !fr_is_graph_function(op);
-    has_entry |= fr_is_host_function(op);
+    has_entry |= fr_is_host_function(op) && !fr_get_attr(op, FR_KERNEL_INIT).ptr;
   }
   if (!has_entry)
     return fr_status_create(FR_CODE_ARGUMENT, "there is nothing to compile: no public func.func");

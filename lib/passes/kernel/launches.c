@@ -3,7 +3,7 @@
 #include <string.h>
 
 fr_call_graph fr_find_calls(fr_arena *arena, MlirOperation module) {
-  fr_call_graph graph = {0};
+  fr_call_graph graph = {.module = module};
   FR_FOR_EACH_OP(op, fr_body(module, 0)) {
     if (!fr_op_is(op, "kernel.func") && !fr_op_is(op, "func.func"))
       continue;
@@ -23,7 +23,9 @@ fr_call_graph fr_find_calls(fr_arena *arena, MlirOperation module) {
 
 fr_callee *fr_callee_of(const fr_call_graph *graph, MlirOperation op) {
   const char *name = fr_callee_name(op);
-  return name ? fr_map_get(&graph->by_name, name) : NULL;
+  fr_callee *callee = name ? fr_map_get(&graph->by_name, name) : NULL;
+  // A nested module has symbols of its own.
+  return callee && fr_enclosing(op, "builtin.module").ptr == graph->module.ptr ? callee : NULL;
 }
 
 static bool is_written(const fr_call_graph *graph, MlirValue buffer, int calls_left);

@@ -12,6 +12,7 @@ typedef struct fr_callee {
 } fr_callee;
 
 typedef struct fr_call_graph {
+  MlirOperation module;
   FR_ARRAY(fr_callee *) callees; // in the module's order
   fr_map by_name;
 } fr_call_graph;

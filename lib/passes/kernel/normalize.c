@@ -1,7 +1,8 @@
 // kernel-normalize: bring hand-written kernels to the plain form that schedules take.
 //
 // In:  any verified kernel IR.
-// Out: no calls and no helper functions; every access has one offset.
+// Out: no calls and no helper functions; every access has one offset. What no target compiles is
+//      an error.
 #include "lib/passes/kernel/normalize.h"
 #include "lib/passes/passes.h"
 
@@ -57,15 +58,23 @@ static bool is_helper(MlirOperation op) {
 
 static bool run(MlirOperation module, const fr_options *options) {
   (void)options;
+  if (!fr_check_top_level(module))
+    return false;
   fr_arena arena = {0};
   fr_call_graph graph = fr_find_calls(&arena, module);
-  bool inlined = true;
+  bool inlined = true, has_calls = false;
+  for (size_t i = 0; i < graph.callees.count; i++)
+    has_calls |=
+        fr_op_is(graph.callees.items[i]->op, "func.func") && graph.callees.items[i]->sites.count;
   for (size_t i = 0; inlined && i < graph.callees.count; i++)
     inlined = is_helper(graph.callees.items[i]->op) ||
               inline_calls(&arena, &graph, graph.callees.items[i]->op, 0);
   for (size_t i = 0; inlined && i < graph.callees.count; i++)
     if (is_helper(graph.callees.items[i]->op))
       mlirOperationDestroy(graph.callees.items[i]->op);
+  // A helper may have brought an op of the host into a kernel.
+  inlined = inlined && (!has_calls || mlirOperationVerify(module)) &&
+            fr_check_function_bodies(&arena, module);
   if (inlined)
     fr_make_offsets_explicit(&arena, module);
   // A list that is taken apart where it was made would keep its loop from being vectorised.

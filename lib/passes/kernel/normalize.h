@@ -7,4 +7,8 @@
 // Gives every access one offset, and spells every change of an index's width as a kernel.rebind.
 void fr_make_offsets_explicit(fr_arena *arena, MlirOperation module);
 
+// These emit an error for what no target compiles. The second is for when calls are inlined.
+bool fr_check_top_level(MlirOperation module);
+bool fr_check_function_bodies(fr_arena *arena, MlirOperation module);
+
 #endif
