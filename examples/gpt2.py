@@ -238,8 +238,11 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=64, help="how many to generate at most")
     parser.add_argument("--temperature", type=float, default=0, help="0, the default, is greedy")
     parser.add_argument("--seed", type=int, help="for sampling")
+    arguments = parser.parse_args()
+    if any("\ud800" <= character <= "\udfff" for character in arguments.prompt):
+        parser.error("the prompt is not valid text in this terminal's encoding")
     try:
-        run(parser.parse_args())
+        run(arguments)
     except ModuleNotFoundError as error:
         sys.exit(f"{error}; install Ferrule's gpt2 extra")
     except (ferrule.Error, OSError, json.JSONDecodeError) as error:

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from ferrule import _runtime
 from ferrule._devices import CPU, Device, DeviceRef, open_device
 from ferrule.dtype import DType, DTypeLike
-from ferrule.errors import ArgumentError, ShapeError
+from ferrule.errors import ArgumentError, OutOfMemoryError, ShapeError
 
 FilePath = str | os.PathLike[str]
 
@@ -47,6 +47,8 @@ class Buffer(_runtime.Memory):
             array = np.zeros(shape, element)
         except (TypeError, ValueError) as error:
             raise ShapeError(f"Buffer.zeros: {shape!r} is not a shape: {error}") from None
+        except MemoryError as error:
+            raise OutOfMemoryError(f"Buffer.zeros: {error}") from None
         return Buffer.from_numpy(array).to(device or CPU())
 
     @property

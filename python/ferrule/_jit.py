@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ferrule import _runtime
 from ferrule._context import current_trace
 from ferrule._graph import new_trace
@@ -154,12 +156,19 @@ def _after_failure(plan: _Plan, pattern: _Pattern, trace: Trace, call: _Call) ->
     return replace(plan, fixed_floats=True) if call.floats and not plan.fixed_floats else None
 
 
+def _plain_key(args: tuple[Any, ...]) -> object:
+    """A key that is quick to make, for the common call with only NumPy arrays; else None."""
+    key = [(x.dtype, x.shape) for x in args if type(x) is np.ndarray]
+    return tuple(key) if len(key) == len(args) else None
+
+
 class JitFunction:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._options = options
         self._histories: dict[object, _History] = {}
+        self._for_plain_arrays: dict[object, CompiledFunction] = {}
         self._lock = threading.RLock()
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
@@ -168,7 +177,19 @@ class JitFunction:
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         if current_trace.get() is not None:
             return self._function(*args, **options)
-        call = _Call(args, options)
+        key = None if options else _plain_key(args)
+        compiled = self._for_plain_arrays.get(key)
+        if compiled is not None:
+            counters["cache_hits"] += 1
+            return compiled(*args)
+        result, variant = self._run(_Call(args, options))
+        if key is not None:
+            if len(self._for_plain_arrays) >= _MAX_SIGNATURES:
+                self._for_plain_arrays.clear()
+            self._for_plain_arrays[key] = variant.compiled
+        return result
+
+    def _run(self, call: _Call) -> tuple[Any, _Variant]:
         try:
             history = self._histories.get(call.signature)
         except TypeError as error:
@@ -180,12 +201,13 @@ class JitFunction:
         else:
             counters["cache_hits"] += 1
         try:
-            return variant.run(call)
+            return variant.run(call), variant
         except ShapeError:
             if variant.is_mutating or variant.pattern == call.shapes:
                 raise
         # Either a size of 1 has to broadcast, or the trace can say better what is wrong.
-        return self._add_variant(call, exact=True).run(call)
+        variant = self._add_variant(call, exact=True)
+        return variant.run(call), variant
 
     def _add_variant(self, call: _Call, *, exact: bool) -> _Variant:
         with self._lock:

@@ -67,8 +67,9 @@ def _read_graph(path: FilePath) -> Graph:
 class InferenceSession:
     """Compiles and loads models for some devices."""
 
-    def __init__(self, devices: Iterable[Device] | None = None) -> None:
-        self.devices = [open_device(device) for device in devices or [CPU()]]
+    def __init__(self, devices: Iterable[Device] | Device | None = None) -> None:
+        listed = devices if isinstance(devices, Iterable) else [devices or CPU()]
+        self.devices = [open_device(device) for device in listed]
 
     def load(
         self,

@@ -309,6 +309,12 @@ class Tensor:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __contains__(self, value: TensorLike) -> bool:
+        return bool((self == value).any())
+
     def __index__(self) -> int:
         if not self.dtype.is_integral() or self.shape:
             raise located(DTypeError, f"a tensor of {self.type} is not an integer scalar")

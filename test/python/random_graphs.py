@@ -8,6 +8,8 @@ of each step's rounding. A comparison or a cast to an integer would turn such no
 different answer, so those take only values that have none.
 """
 
+import itertools
+import math
 import random
 import types
 from dataclasses import dataclass
@@ -81,9 +83,13 @@ class Value:
 class Step:
     text: str
     target: str
-    # The relative size of its rounding error, and the values that set its scale.
-    noise: float
+    # The dtype that it rounds to, if it does.
+    rounding: str | None
     operands: list
+
+
+def count(shape):
+    return math.prod(max(size) for size in shape)
 
 
 def is_one(size):
@@ -145,7 +151,7 @@ class Program:
 
     def new_input(self, dtype, shape):
         """An argument or, where the sizes are static, sometimes a captured array."""
-        while np.prod([max(size) for size in shape]) > self.max_elements:
+        while count(shape) > self.max_elements:
             require(not self.steps)
             shape = shape[1:]
         require(all(len(set(size)) == 1 or size in self.symbols for size in shape))
@@ -170,17 +176,23 @@ class Program:
         require(found)
         return self.rng.choices(found, [1.6**age for age in range(len(found))])[0]
 
-    def partner(self, x, dtype=None):
+    def partner(self, x):
         """A value that broadcasts with `x`."""
-        dtype = dtype or x.dtype
+        dtype = x.dtype
         if self.rng.random() < 0.6:
-            return self.pick(lambda y: y.dtype == dtype and broadcasts(x.shape, y.shape))
+            y = self.pick(lambda y: y.dtype == dtype and broadcasts(x.shape, y.shape))
+            pairs = itertools.zip_longest(x.shape[::-1], y.shape[::-1], fillvalue=(1,))
+            require(count(a + b for a, b in pairs) <= self.max_elements)
+            return y
         shape = [size if self.rng.random() < 0.75 else self.sizes[3] for size in x.shape]
         return self.new_input(dtype, shape[self.rng.randint(0, x.rank) // 2 :])
 
     def axis(self, x):
         require(x.rank)
         return self.rng.randrange(x.rank)
+
+    def require_small_product(self, x, y, inner):
+        require(count(x.shape + y.shape) <= 20 * self.max_elements * max(inner) ** 2)
 
     def evaluate(self, text):
         try:
@@ -199,19 +211,19 @@ class Program:
         if results[0].dtype != np.float64:
             dtype = results[0].dtype.name
         dtype = dtype or next(x.dtype for x in operands if x.is_float)
-        noise = max(epsilon(dtype), 2.0**-48) * 2 if rounds and dtype in FLOATS else 0
+        rounding = dtype if rounds and dtype in FLOATS else None
         shape = tuple(zip(*(result.shape for result in results), strict=True))
-        is_exact = not noise and all(x.is_exact for x in operands)
+        is_exact = not rounding and all(x.is_exact for x in operands)
         value = Value(f"v{len(self.steps)}", dtype, shape, is_exact)
         for state, result in zip(self.states, results, strict=True):
             state[value.name] = result
-        self.steps.append(Step(f"{value} = {text}", value.name, noise, list(operands)))
+        self.steps.append(Step(f"{value} = {text}", value.name, rounding, list(operands)))
         (self.outputs if final else self.values).append(value)
         return value
 
     def assign(self, target, key, value):
         self.evaluate(f"F.scatter({target}, np.s_[{key}], {value})")
-        self.steps.append(Step(f"{target}[{key}] = {value}", target.name, 0, [value]))
+        self.steps.append(Step(f"{target}[{key}] = {value}", target.name, None, [value]))
         for state in self.states:
             exec(self.steps[-1].text, state)
         target.is_exact &= value.is_exact
@@ -230,6 +242,7 @@ class Program:
     def indices(self, x, axis):
         source = self.pick(lambda y: y.is_exact and y.rank <= 2)
         require(min(x.shape[axis]) > 0)
+        require(count(x.shape[:axis] + source.shape + x.shape[axis + 1 :]) <= self.max_elements)
         size = f"{x}.shape[{axis}]"
         return self.add(f"F.astype({source}, 'int64') % (2 * {size}) - {size}", source, x)
 
@@ -261,10 +274,12 @@ class Program:
             with np.errstate(all="ignore"):
                 exec(step.text, state)
             result = state[step.target] = np.array(state[step.target])
-            if step.noise:
+            if step.rounding:
                 terms = [result, *(state[x.name] for x in step.operands if x.is_float)]
                 scale = max(abs(term).max(initial=2.0**-6) for term in terms)
-                result += step.noise * scale * self.data.choice([-1, -0.7, 0.7, 1], result.shape)
+                computing = scale * (2.0**-47 if step.rounding == "float64" else 2.0**-22)
+                storing = np.maximum(abs(result), 2.0**-14) * epsilon(step.rounding) / 2
+                result += (computing + storing) * self.data.choice([-1, -0.7, 0.7, 1], result.shape)
         return state
 
 
@@ -349,6 +364,7 @@ def matmul(p):
         y = p.pick(suits)
     else:
         y = p.new_input(x.dtype, [inner, p.rng.choice(p.sizes)][:: 1 if side == -2 else -1])
+    p.require_small_product(x, y, inner)
     p.add(form.format(x, y), x, y, rounds=True)
 
 
@@ -432,6 +448,7 @@ def constant(p):
 def attention(p):
     q = p.pick(lambda x: x.is_float and x.rank > 1)
     k = p.new_input(q.dtype, [*q.shape[:-2], p.rng.choice(p.sizes), q.shape[-1]])
+    p.require_small_product(q, k, q.shape[-1])
     scores = p.add(f"{q} @ {k}.mT", q, k, rounds=True)
     if p.rng.random() < 0.5:
         scores = p.add(f"F.tril({scores})", scores)

@@ -122,6 +122,7 @@ def test_construction_and_defaults():
 def test_python_and_numpy_can_read_a_tensor():
     x = Tensor([[1.0, 2.0]])
     assert (len(x), x.size, x.ndim, float(x.max()), bool(x.any())) == (1, 2, 2, 2.0, True)
+    assert (f"{x.sum():.2f}", 2 in x, 3 in x) == ("3.00", True, False)
     assert "abc"[x.argmax()] == "b"
     assert (np.sum(x).item(), np.exp(x).shape) == (3, (1, 2))
     assert isinstance(np.float32(2) * x, Tensor)

@@ -12,7 +12,7 @@ import ferrule.functional as F
 from ferrule.driver import Accelerator, Buffer, DeviceSpec, accelerator_count, load_devices
 from ferrule.engine import InferenceSession
 from ferrule.graph import DeviceRef, Dim, Graph, TensorType
-from ferrule.nn import Linear
+from ferrule.nn import Linear, Module
 from ferrule.tensor import Tensor
 from harness import build, call, f32, floats, sample
 
@@ -171,6 +171,8 @@ def test_named_sizes_do_not_broadcast():
         lambda: Graph.parse("not IR"),
         lambda: Tensor([[1], [2, 3]]),
         lambda: Buffer.zeros((-1,), "int8"),
+        lambda: Buffer.zeros((2**50,), "int8"),
+        lambda: Module().compile(),
         lambda: InferenceSession().load(3),
         lambda: build(F.negative, f32(2), target="no such processor"),
         lambda: build(F.negative, f32(2), index_width=48),

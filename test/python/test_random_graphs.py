@@ -8,7 +8,7 @@ import ferrule.functional as F
 import random_graphs
 
 FIRST = int(os.environ.get("FERRULE_TEST_SEED", "0"))
-COUNT = int(os.environ.get("FERRULE_TEST_GRAPHS", "120"))
+COUNT = int(os.environ.get("FERRULE_TEST_GRAPHS", "250"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import reprlib
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -20,7 +20,7 @@ from ferrule._staged import CompiledFunction, run_traced
 from ferrule._tensor import Tensor, concrete, deferred, is_array, to_buffer
 from ferrule._types import TensorType, shape_text
 from ferrule.dtype import DTypeLike
-from ferrule.errors import ArgumentError, DTypeError, ShapeError
+from ferrule.errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
 
 
 def parameter(
@@ -77,7 +77,13 @@ class Module:
     are inside lists, tuples and dicts.
     """
 
-    forward: Callable[..., Any]
+    if TYPE_CHECKING:
+        # Subclasses have any parameters.
+        forward: Callable[..., Any]
+    else:
+
+        def forward(self, *args, **options):
+            raise located(UnsupportedError, f"{type(self).__name__} does not define forward")
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         trace = current_trace.get()
