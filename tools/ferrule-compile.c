@@ -47,7 +47,7 @@ static fr_status read_bits(const char *text, int *out) {
   char *end;
   long bits = strtol(text, &end, 10);
   *out = (int)bits;
-  return !*end && bits > 0 && bits <= 64
+  return !*end && (bits == 8 || bits == 16 || bits == 32)
              ? FR_OK
              : fr_status_create(FR_CODE_ARGUMENT, "--narrow-bits takes 8, 16 or 32, not '%s'",
                                 text);
@@ -88,10 +88,13 @@ static fr_status read_arguments(int argc, char **argv, request *r) {
     case 'v':
       fputs(option == 'h' ? usage : "ferrule-compile " FERRULE_VERSION "\n", stdout);
       return FR_OK;
+    case ':':
+      return fr_status_create(FR_CODE_ARGUMENT, "%s needs a value", argv[optind - 1]);
     default:
-      return fr_status_create(FR_CODE_ARGUMENT,
-                              option == ':' ? "%s needs a value" : "unknown option %s; see --help",
-                              argv[optind - 1]);
+      // Within a run of short options, optind has not moved on yet.
+      if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)
+        return fr_status_create(FR_CODE_ARGUMENT, "unknown option -%c; see --help", optopt);
+      return fr_status_create(FR_CODE_ARGUMENT, "unknown option %s; see --help", argv[optind - 1]);
     }
   }
   if (optind + 1 != argc)
