@@ -1,6 +1,7 @@
 """Run with `lit -sv build/test`, or name a test below it: `lit -v build/test/ir/syntax.mlir`."""
 
 import os
+import platform
 import shlex
 
 import lit.formats
@@ -11,6 +12,7 @@ config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.build_dir, "test")
+config.available_features.add(f"host={platform.machine()}")
 
 config.environment["PATH"] = os.pathsep.join(
     [

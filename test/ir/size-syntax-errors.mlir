@@ -1,5 +1,5 @@
 // RUN: ferrule-opt %s --split-input-file --verify-diagnostics
-// RUN: %python -c "print('module attributes {test.size = #kernel.sizes<' + '(' * 9999 + 'n>} {}')" \
+// RUN: %python -c "print('#size = #kernel.sizes<' + '(' * 9999 + 'n' + ')' * 9999 + '>')" \
 // RUN:   | not ferrule-opt 2>&1 | FileCheck %s
 // CHECK: a size is nested more than {{[0-9]+}} deep
 
