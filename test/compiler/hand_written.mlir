@@ -355,3 +355,71 @@ func.func @while_loops(%x: !ints) -> !ints {
   kernel.launch @while_kernel(%y, %x) : !ints, !ints
   return %y : !ints
 }
+
+// y = 4 tril(x)' x, in three loops that follow one another.
+kernel.func @masked_gram_kernel(%y: !matrix, %x: !matrix) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %zero = arith.constant 0.0 : f32
+  %rows = kernel.dim %x axis = 0 : !matrix -> index
+  %columns = kernel.dim %x axis = 1 : !matrix -> index
+  kernel.parallel (%i < %columns, %j < %columns) {
+    kernel.store %zero, %y[%i, %j] : f32, !matrix
+  }
+  kernel.parallel (%i < %columns, %j < %columns) {
+    %old = kernel.load %y[%i, %j] : !matrix -> f32
+    %sum = kernel.reduce add (%k < %rows) -> f32 {
+      %below = arith.cmpi sge, %k, %i : index
+      %p = kernel.load %x[%k, %i] if %below : !matrix -> f32
+      %q = kernel.load %x[%k, %j] : !matrix -> f32
+      %product = arith.mulf %q, %p : f32
+      kernel.yield %product : f32
+    }
+    %new = arith.addf %old, %sum : f32
+    kernel.store %new, %y[%i, %j] : f32, !matrix
+  }
+  scf.for %round = %c0 to %c2 step %c1 {
+    kernel.parallel (%i < %columns, %j < %columns) {
+      %old = kernel.load %y[%i, %j] : !matrix -> f32
+      %new = arith.addf %old, %old : f32
+      kernel.store %new, %y[%i, %j] : f32, !matrix
+    }
+  }
+}
+
+func.func @several_loops_in_a_kernel(%x: !matrix) -> !matrix {
+  %columns = kernel.dim %x axis = 1 : !matrix -> index
+  %y = kernel.alloc %columns, %columns : index, index -> !matrix
+  kernel.launch @masked_gram_kernel(%y, %x) : !matrix, !matrix
+  return %y : !matrix
+}
+
+// The reduction has the shape of a product, but also counts its steps in memory.
+kernel.func @stored_factor_kernel(%y: !matrix, %x: !matrix) {
+  %two = arith.constant 2.0 : f32
+  %rows = kernel.dim %x axis = 0 : !matrix -> index
+  %columns = kernel.dim %x axis = 1 : !matrix -> index
+  kernel.parallel (%i < %columns, %j < %columns) {
+    kernel.store %two, %y[%i, %j] : f32, !matrix
+    %sum = kernel.reduce add (%k < %rows) -> f32 {
+      %p = kernel.load %x[%k, %i] : !matrix -> f32
+      %q = kernel.load %x[%k, %j] : !matrix -> f32
+      %product = arith.mulf %p, %q : f32
+      %old = kernel.load %y[%i, %j] : !matrix -> f32
+      %new = arith.addf %old, %two : f32
+      kernel.store %new, %y[%i, %j] : f32, !matrix
+      kernel.yield %product : f32
+    }
+    %counted = kernel.load %y[%i, %j] : !matrix -> f32
+    %total = arith.addf %counted, %sum : f32
+    kernel.store %total, %y[%i, %j] : f32, !matrix
+  }
+}
+
+func.func @product_with_effects(%x: !matrix) -> !matrix {
+  %columns = kernel.dim %x axis = 1 : !matrix -> index
+  %y = kernel.alloc %columns, %columns : index, index -> !matrix
+  kernel.launch @stored_factor_kernel(%y, %x) : !matrix, !matrix
+  return %y : !matrix
+}

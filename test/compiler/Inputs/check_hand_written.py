@@ -32,6 +32,8 @@ CASES = {
     "product_in_i32": ("float32", MATRICES, lambda x: x.T @ x),
     "division_in_a_tail": ("int32", LENGTHS, lambda x: 100 // (len(x) - counting(x)) + x),
     "while_loops": ("int32", LENGTHS, lambda x: np.frexp(x)[1]),
+    "several_loops_in_a_kernel": ("float32", MATRICES, lambda x: 4 * np.tril(x).T @ x),
+    "product_with_effects": ("float32", MATRICES, lambda x: x.T @ x + 2 + 2 * len(x)),
 }
 
 rng = np.random.default_rng(0)
