@@ -107,28 +107,15 @@ static bool drop_passed_check(fr_builder *b, MlirOperation op) {
   return true;
 }
 
-fr_size fr_guard_symbol(MlirContext context, size_t operand, size_t part) {
-  return fr_size_symbol(context, part == SIZE_MAX ? fr_format(context, "v%zu", operand)
-                                                  : fr_format(context, "v%zu_%zu", operand, part));
+fr_size fr_guard_symbol(MlirContext context, size_t operand) {
+  return fr_size_symbol(context, fr_format(context, "v%zu", operand));
 }
 
-size_t fr_guard_operand(const char *symbol, size_t *part) {
-  char *end = NULL;
-  size_t operand = symbol[0] == 'v' ? strtoul(symbol + 1, &end, 10) : SIZE_MAX;
-  *part = end && *end == '_' ? strtoul(end + 1, NULL, 10) : SIZE_MAX;
-  return operand;
-}
-
-static bool names_operand(MlirOperation op, MlirAttribute symbol) {
-  size_t part, operand = fr_guard_operand(fr_string_of_attr(symbol), &part);
-  if (operand >= fr_operand_count(op) ||
-      !fr_size_same(fr_size_of_atom(symbol),
-                    fr_guard_symbol(mlirOperationGetContext(op), operand, part)))
-    return false;
-  MlirType type = fr_type(fr_operand(op, operand));
-  return fr_is_buffer(type) || fr_is_index_list(type)
-             ? part < fr_part_count(type)
-             : fr_is_index_scalar(type) && part == SIZE_MAX;
+size_t fr_guard_operand(MlirAttribute symbol) {
+  const char *name = fr_string_of_attr(symbol);
+  size_t operand = name[0] ? strtoul(name + 1, NULL, 10) : 0;
+  fr_size expected = fr_guard_symbol(mlirAttributeGetContext(symbol), operand);
+  return fr_size_same(fr_size_of_atom(symbol), expected) ? operand : SIZE_MAX;
 }
 
 // Such a bound grows with its symbols, so floating point computes it without overflow.
@@ -137,7 +124,7 @@ static bool is_growing(fr_size bound, MlirOperation op) {
     for (size_t f = 0; f < fr_size_degree(bound, t); f++) {
       fr_atom atom = fr_size_atom(bound, t, f);
       bool growing = atom.kind == FR_ATOM_SYMBOL
-                         ? names_operand(op, atom.attr)
+                         ? fr_guard_operand(atom.attr) < fr_operand_count(op)
                          : is_growing(atom.x, op) && is_growing(atom.y, op) &&
                                (atom.kind != FR_ATOM_FLOORDIV || fr_size_is_constant(atom.y));
       if (!growing || fr_size_coefficient(bound, t) < 0)
@@ -149,12 +136,12 @@ static bool is_growing(fr_size bound, MlirOperation op) {
 static bool verify_fits(MlirOperation op) {
   MlirAttribute bounds = fr_get_attr(op, "bounds");
   int64_t bits = mlirIntegerAttrGetValueInt(fr_get_attr(op, "bits"));
-  if (!fr_is_kernel_sizes(bounds) || !is_bit(fr_type(fr_result(op, 0))) || bits < 2 || bits > 32)
-    return fr_op_error(op, "takes #kernel.sizes as its bounds and 2 to 32 bits, and gives i1");
+  if (!fr_is_kernel_sizes(bounds) || !is_bit(fr_type(fr_result(op, 0))) || bits < 2 || bits > 64)
+    return fr_op_error(op, "takes #kernel.sizes as its bounds and 2 to 64 bits, and gives i1");
   for (size_t i = 0; i < fr_attr_parameter_count(bounds); i++)
     if (!is_growing(fr_kernel_size_at(bounds, i), op))
       return fr_op_error(op, "bound %zu must grow with the operands, which are named v0, v1...", i);
-  return true;
+  return fr_verify_index_operands(op, 0, fr_operand_count(op));
 }
 
 static const fr_op_def ops[] = {
@@ -204,6 +191,11 @@ static const fr_op_def ops[] = {
 };
 
 const fr_op_table fr_kernel_index_ops = FR_OP_TABLE(ops);
+
+size_t fr_part_taken(MlirOperation op) {
+  return (size_t)mlirIntegerAttrGetValueInt(
+      fr_get_attr(op, fr_op_is(op, "kernel.dim") ? "axis" : "position"));
+}
 
 MlirValue fr_extract_index(fr_builder *b, MlirValue list, size_t position) {
   return fr_emit_with(b, "kernel.extract", fr_width_of(fr_type(list)), FR_VALUES(list),

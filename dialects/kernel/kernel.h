@@ -7,7 +7,8 @@
 
 extern const fr_dialect_def fr_kernel_dialect;
 
-// Attributes of a host function and of its arguments and results.
+// Attributes of a host function and of its arguments and results. A name may also stand on the op
+// that gives a size its value, for reports.
 #define FR_KERNEL_NAME "kernel.name"
 #define FR_KERNEL_SIZES "kernel.sizes"
 #define FR_KERNEL_MUTABLE "kernel.mutable"
@@ -91,11 +92,13 @@ bool fr_may_overflow(MlirOperation op);
 
 // Takes lists apart where they were made.
 extern const fr_rule fr_index_list_rules[1];
+// The axis of a kernel.dim, or the position of a kernel.extract.
+size_t fr_part_taken(MlirOperation op);
 MlirValue fr_extract_index(fr_builder *b, MlirValue list, size_t position);
-// The symbol by which the bounds of a kernel.fits name an operand or, of a list or a buffer, a
-// part: v2, or v2_0. SIZE_MAX is no part. And the reverse, which gives SIZE_MAX for other names.
-fr_size fr_guard_symbol(MlirContext context, size_t operand, size_t part);
-size_t fr_guard_operand(const char *symbol, size_t *part);
+// The symbol by which the bounds of a kernel.fits name an operand, and the reverse, which gives
+// SIZE_MAX for any other name.
+fr_size fr_guard_symbol(MlirContext context, size_t operand);
+size_t fr_guard_operand(MlirAttribute symbol);
 
 // `error` is shape or index. `message` refers to `values` as {0} to {3}.
 void fr_kernel_check(fr_builder *b, MlirValue condition, const char *error, const char *message,

@@ -11,10 +11,11 @@
 #include <pthread.h>
 
 static const fr_pass_def *const passes[] = {
-    &fr_graph_fuse,   &fr_merge_equal_kernels, &fr_normalize_kernels,
-    &fr_hoist_init,   &fr_plan_memory,         &fr_rebind_index_widths,
-    &fr_expand_math,  &fr_expand_half_floats,  &fr_cpu_pack_weights,
-    &fr_cpu_schedule, &fr_cpu_kernel_to_llvm,  &fr_cpu_return_on_failure,
+    &fr_graph_fuse,          &fr_merge_equal_kernels, &fr_normalize_kernels,
+    &fr_hoist_init,          &fr_plan_memory,         &fr_check_kernel_narrowings,
+    &fr_rebind_index_widths, &fr_verify_index_widths, &fr_export_width_obligations,
+    &fr_expand_math,         &fr_expand_half_floats,  &fr_cpu_pack_weights,
+    &fr_cpu_schedule,        &fr_cpu_kernel_to_llvm,  &fr_cpu_return_on_failure,
 };
 
 static fr_status register_all(void) {

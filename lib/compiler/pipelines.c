@@ -16,12 +16,21 @@ const fr_pipeline_def fr_lower_to_kernel = {
 };
 
 static void build_lower_to_cpu(fr_pipeline *pipeline, const fr_options *options) {
-  static const char *const passes[] = {
-      "kernel-normalize",       "cpu-pack-weights",  "kernel-hoist-init",
-      "kernel-plan-memory",     "cpu-schedule",      "cse",
-      "rebind-index-widths",    "expand-math",       "expand-half-floats",
-      "convert-kernel-to-llvm", "convert-scf-to-cf", "convert-to-llvm",
-      "cpu-return-on-failure"};
+  static const char *const passes[] = {"kernel-normalize",
+                                       "kernel-check-narrowings",
+                                       "cpu-pack-weights",
+                                       "kernel-hoist-init",
+                                       "kernel-plan-memory",
+                                       "cpu-schedule",
+                                       "cse",
+                                       "rebind-index-widths",
+                                       "verify-index-widths",
+                                       "expand-math",
+                                       "expand-half-floats",
+                                       "convert-kernel-to-llvm",
+                                       "convert-scf-to-cf",
+                                       "convert-to-llvm",
+                                       "cpu-return-on-failure"};
   for (size_t i = 0; i < FR_COUNT(passes); i++)
     fr_pipeline_add_with(pipeline, passes[i], options);
 }

@@ -41,6 +41,10 @@ void fr_array_reserve(fr_arena *arena, void *items, size_t *capacity, size_t cou
     (array).count++;                                                                               \
   } while (0)
 
+// Not NUL-terminated.
+typedef FR_ARRAY(char) fr_text;
+void fr_append_text(fr_arena *arena, fr_text *text, const char *more);
+
 // A hash map between pointers, such as the `ptr` of MLIR handles. All zero is empty.
 typedef struct fr_map {
   struct fr_map_entry *entries;

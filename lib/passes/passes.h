@@ -10,7 +10,10 @@ extern const fr_pass_def fr_merge_equal_kernels;
 extern const fr_pass_def fr_normalize_kernels;
 extern const fr_pass_def fr_hoist_init;
 extern const fr_pass_def fr_plan_memory;
+extern const fr_pass_def fr_check_kernel_narrowings;
 extern const fr_pass_def fr_rebind_index_widths;
+extern const fr_pass_def fr_verify_index_widths;
+extern const fr_pass_def fr_export_width_obligations;
 
 // By its name alone, such as sm_90a or gfx942.
 bool fr_is_gpu_target(const char *target);

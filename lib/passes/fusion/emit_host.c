@@ -110,7 +110,9 @@ static void define_symbol(host_writer *w, const fr_tensor_plan *definer, MlirVal
                   fr_format(b->context, "%s: a size lies between 0 and 2^56, but this is {0%s}",
                             fr_op_name(definer->op), fr_dtype_is(dtype, FR_KIND_SIGNED) ? "" : "u"),
                   FR_VALUES(value));
-  fr_define_symbol(host, name, fr_to_index(b, value));
+  value = fr_to_index(b, value);
+  fr_set_attr(fr_definer(value), FR_KERNEL_NAME, fr_string_attr(b->context, name));
+  fr_define_symbol(host, name, value);
   restart_prologue(host);
   emit_prologue(w, definer);
 }

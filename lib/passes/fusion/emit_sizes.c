@@ -5,14 +5,15 @@ static MlirValue emit_floor_division(fr_builder *b, fr_atom atom, MlirValue x, M
   fr_size zero_size = fr_size_of(0);
   bool is_positive = fr_size_proven_lt(zero_size, atom.y);
   bool are_natural = fr_size_proven_le(zero_size, atom.x) && fr_size_proven_le(zero_size, atom.y);
+  // Signed even so: the range analysis may not see that the operands are natural numbers.
   if (is_positive && are_natural)
-    return fr_index_div(b, x, y);
+    return fr_binary(b, "arith.divsi", x, y);
 
   MlirValue zero = fr_const_index(b, 0);
   MlirValue one = fr_const_index(b, 1);
   MlirValue by_zero = is_positive ? (MlirValue){0} : fr_cmpi(b, FR_EQ, y, zero);
   if (are_natural) {
-    MlirValue quotient = fr_index_div(b, x, fr_index_max(b, y, one));
+    MlirValue quotient = fr_binary(b, "arith.divsi", x, fr_index_max(b, y, one));
     return fr_select(b, by_zero, zero, quotient);
   }
   MlirValue divisor = is_positive ? y : fr_select(b, by_zero, one, y);

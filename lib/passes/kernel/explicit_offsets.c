@@ -42,7 +42,7 @@ static void respell_cast(MlirOperation op, bool is_unsigned) {
   fr_replace(&b, op, FR_VALUES(fr_rebind(&b, value, to)));
 }
 
-// kernel.pack, kernel.extract and kernel.dim convert between their index and their own width.
+// An op that makes a list or a buffer, or takes one apart, may narrow on the way.
 static void rebind_implicit(MlirOperation op) {
   fr_builder b = fr_builder_before(op);
   MlirValue result = fr_result(op, 0);
@@ -52,13 +52,30 @@ static void rebind_implicit(MlirOperation op) {
       if (fr_is_narrowing(fr_type(fr_operand(op, i)), wanted))
         mlirOperationSetOperand(op, (intptr_t)i,
                                 fr_rebind(&b, fr_operand(op, i), fr_width_of(wanted)));
+  } else if (fr_is_buffer(wanted)) {
+    if (fr_width_bits(fr_width_of(wanted)) < 64)
+      fr_rebind_result(result, fr_with_width(wanted, mlirIntegerTypeGet(b.context, 64)), wanted);
   } else if (fr_is_narrowing(fr_type(fr_operand(op, 0)), wanted)) {
-    mlirValueSetType(result, fr_width_of(fr_type(fr_operand(op, 0))));
-    b = fr_builder_after(op);
-    MlirValue narrow = fr_rebind(&b, result, wanted);
-    MlirOperation rebind = fr_definer(narrow);
-    mlirValueReplaceAllUsesExcept(result, narrow, 1, &rebind);
+    fr_rebind_result(result, fr_width_of(fr_type(fr_operand(op, 0))), wanted);
   }
+}
+
+void fr_rebind_result(MlirValue result, MlirType own, MlirType seen) {
+  if (mlirTypeEqual(own, seen))
+    return;
+  mlirValueSetType(result, own);
+  fr_builder b = fr_builder_after(fr_definer(result));
+  MlirOperation rebind = fr_definer(fr_emit(&b, "kernel.rebind", seen, FR_VALUES(result)));
+  mlirValueReplaceAllUsesExcept(result, fr_result(rebind, 0), 1, &rebind);
+}
+
+bool fr_may_narrow_implicitly(MlirOperation op) {
+  const fr_op_def *def = fr_op_def_of(op);
+  if (!def || fr_result_count(op) != 1 || fr_op_is(op, "kernel.rebind") ||
+      fr_op_is(op, "kernel.call"))
+    return false;
+  return fr_is_buffer(fr_type(fr_result(op, 0))) || fr_op_is(op, "kernel.pack") ||
+         fr_op_is(op, "kernel.extract") || fr_op_is(op, "kernel.dim");
 }
 
 void fr_make_offsets_explicit(fr_arena *arena, MlirOperation module) {
@@ -70,8 +87,7 @@ void fr_make_offsets_explicit(fr_arena *arena, MlirOperation module) {
       linearize(op, &access);
     else if (fr_op_is(op, "arith.index_cast") || fr_op_is(op, "arith.index_castui"))
       respell_cast(op, fr_op_is(op, "arith.index_castui"));
-    else if (fr_op_is(op, "kernel.pack") || fr_op_is(op, "kernel.extract") ||
-             fr_op_is(op, "kernel.dim"))
+    else if (fr_may_narrow_implicitly(op))
       rebind_implicit(op);
   }
 }

@@ -1,4 +1,5 @@
 // Giving values the widths that were chosen for them, and rebinding where two widths meet.
+#include "lib/passes/kernel/normalize.h"
 #include "lib/passes/widths/widths.h"
 
 #include <string.h>
@@ -24,8 +25,7 @@ bool fr_is_hardware_id(MlirOperation op) {
          mlirTypeIsAIndex(fr_type(fr_result(op, 0)));
 }
 
-// All its index operands and results have one width.
-static bool is_pointwise(MlirOperation op) {
+bool fr_is_pointwise(MlirOperation op) {
   return is_of_dialect(op, "arith.") || is_of_dialect(op, "math.") ||
          fr_op_is(op, "vector.broadcast") || fr_op_is(op, "vector.shuffle") ||
          fr_op_is(op, "vector.reduction") ||
@@ -41,7 +41,7 @@ bool fr_is_retypable(MlirOperation op) {
   for (size_t i = 0; i < FR_COUNT(control); i++)
     if (fr_op_is(op, control[i]))
       return true;
-  return is_pointwise(op) || is_of_dialect(op, "kernel.");
+  return fr_is_pointwise(op) || is_of_dialect(op, "kernel.");
 }
 
 static MlirType chosen_type(const retyper *r, const void *key, MlirType type) {
@@ -84,16 +84,6 @@ static void retype_signature(const retyper *r, MlirOperation function) {
   fr_set_attr(function, "function_type", mlirTypeAttrGet(type));
 }
 
-// `value` takes the type `own`, and its users see it rebound to `seen`.
-static void rebind_after(MlirOperation op, MlirValue value, MlirType own, MlirType seen) {
-  if (mlirTypeEqual(own, seen))
-    return;
-  mlirValueSetType(value, own);
-  fr_builder b = fr_builder_after(op);
-  MlirOperation rebind = fr_definer(fr_emit(&b, "kernel.rebind", seen, FR_VALUES(value)));
-  mlirValueReplaceAllUsesExcept(value, fr_result(rebind, 0), 1, &rebind);
-}
-
 static void retype_definitions(const retyper *r, MlirOperation op) {
   bool is_retypable = fr_is_retypable(op);
   for (size_t i = 0; i < fr_result_count(op); i++) {
@@ -102,7 +92,7 @@ static void retype_definitions(const retyper *r, MlirOperation op) {
     if (!fr_is_unbound(type))
       continue;
     if (!is_retypable) {
-      rebind_after(op, result, type, chosen_type(r, result.ptr, type));
+      fr_rebind_result(result, type, chosen_type(r, result.ptr, type));
       continue;
     }
     retype_value(r, result);
@@ -127,6 +117,10 @@ static MlirType argument_type(MlirBlock block, size_t index) {
 
 static MlirType function_type(MlirOperation function) {
   return mlirTypeAttrGetValue(fr_get_attr(function, "function_type"));
+}
+
+MlirType fr_declared_result(const fr_callee *function, size_t index) {
+  return mlirFunctionTypeGetResult(function_type(function->op), (intptr_t)index);
 }
 
 static MlirType successor_type(MlirOperation branch, size_t index) {
@@ -169,24 +163,21 @@ static void rebind_operands(const retyper *r, const fr_call_graph *graph, MlirOp
                             const bool *was_unbound) {
   fr_builder b = fr_builder_before(op);
   bool is_retypable = fr_is_retypable(op);
+  fr_access access;
   for (size_t i = 0; i < fr_operand_count(op); i++) {
     MlirValue operand = fr_operand(op, i);
     MlirType own = fr_type(operand),
              wanted = is_retypable ? fr_expected_type(graph, op, i) : (MlirType){0};
     if (!is_retypable && was_unbound[i])
       wanted = fr_with_width(own, mlirIndexTypeGet(b.context));
-    else if (was_unbound[i] && fr_op_is(op, "arith.cmpi"))
+    else if (was_unbound[i] && (fr_op_is(op, "arith.cmpi") ||
+                                (fr_match_access(op, &access) && i == access.first_index)))
       wanted = chosen_type(r, op.ptr, own);
-    else if (was_unbound[i] && is_pointwise(op) && fr_width_of(fr_type(fr_result(op, 0))).ptr)
+    else if (was_unbound[i] && fr_is_pointwise(op) && fr_width_of(fr_type(fr_result(op, 0))).ptr)
       wanted = fr_with_width(own, fr_width_of(fr_type(fr_result(op, 0))));
     if (wanted.ptr && !mlirTypeEqual(own, wanted))
       mlirOperationSetOperand(op, (intptr_t)i, fr_rebind(&b, operand, wanted));
   }
-  const fr_callee *callee = fr_callee_of(graph, op);
-  for (size_t i = 0; callee && i < fr_result_count(op); i++)
-    rebind_after(op, fr_result(op, i),
-                 mlirFunctionTypeGetResult(function_type(callee->op), (intptr_t)i),
-                 fr_type(fr_result(op, i)));
 }
 
 void fr_apply_widths(fr_arena *arena, MlirOperation module, const fr_map *narrow, unsigned bits) {

@@ -115,9 +115,12 @@ static double pointwise_cycles(const estimator *s, MlirOperation op, bool is_mov
 }
 
 static bool can_run_in_lanes(MlirOperation op, bool is_moving) {
-  for (size_t i = 0; i < fr_result_count(op); i++)
-    if (mlirTypeIsAVector(fr_type(fr_result(op, i))))
+  for (size_t i = 0; i < fr_result_count(op); i++) {
+    MlirType type = fr_type(fr_result(op, i));
+    if (mlirTypeIsAVector(type) ||
+        (is_moving && !fr_is_index_scalar(type) && !fr_dtype_of_type(type)))
       return false;
+  }
   const char *name = fr_op_name(op);
   if (starts_with(name, "arith.") || starts_with(name, "math.") || fr_op_is(op, "kernel.check") ||
       fr_op_is(op, "kernel.yield") || fr_op_is(op, "kernel.prefix_sum"))

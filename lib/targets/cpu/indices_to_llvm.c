@@ -57,7 +57,7 @@ static bool convert_pack(fr_builder *b, MlirOperation op, fr_values operands,
 
 static bool convert_part(fr_builder *b, MlirOperation op, fr_values operands,
                          fr_converter *converter) {
-  size_t at = (size_t)fr_get_int(op, fr_op_is(op, "kernel.dim") ? "axis" : "position");
+  size_t at = fr_part_taken(op);
   MlirType type = fr_convert_type(converter, fr_type(fr_result(op, 0)));
   return replace_with(b, op, part_of(b, operands.items[0], fr_type(fr_operand(op, 0)), at, type))
       .ptr;
@@ -116,12 +116,9 @@ typedef struct guard {
   fr_values operands;
 } guard;
 
-static MlirValue emit_magnitude(const guard *g, const char *symbol) {
-  size_t part, operand = fr_guard_operand(symbol, &part);
+static MlirValue emit_magnitude(const guard *g, size_t operand) {
   MlirType original = fr_type(fr_operand(g->op, operand));
   MlirValue value = g->operands.items[operand];
-  if (!fr_is_index_scalar(original))
-    value = part_of(g->b, value, original, part, fr_i64(g->b));
   bool is_unsigned = fr_width_is_unsigned(fr_width_of(original));
   value = fr_emit(g->b, is_unsigned ? "arith.uitofp" : "arith.sitofp",
                   mlirF64TypeGet(g->b->context), FR_VALUES(value));
@@ -133,7 +130,7 @@ static MlirValue emit_bound(const guard *g, fr_size bound);
 
 static MlirValue emit_factor(const guard *g, fr_atom atom) {
   if (atom.kind == FR_ATOM_SYMBOL)
-    return emit_magnitude(g, fr_string_of_attr(atom.attr));
+    return emit_magnitude(g, fr_guard_operand(atom.attr));
   MlirValue x = emit_bound(g, atom.x);
   MlirValue y = emit_bound(g, atom.y);
   if (atom.kind == FR_ATOM_FLOORDIV)
@@ -161,7 +158,7 @@ static bool convert_fits(fr_builder *b, MlirOperation op, fr_values operands,
   guard g = {b, op, operands};
   MlirAttribute bounds = fr_get_attr(op, "bounds");
   MlirValue limit = fr_const_float(b, mlirF64TypeGet(b->context),
-                                   (double)(INT64_C(1) << (fr_get_int(op, "bits") - 1)));
+                                   (double)(UINT64_C(1) << (fr_get_int(op, "bits") - 1)));
   MlirValue all = fr_const_int(b, fr_type(fr_result(op, 0)), 1);
   for (size_t i = 0; i < fr_attr_parameter_count(bounds); i++) {
     MlirValue bound = emit_bound(&g, fr_kernel_size_at(bounds, i));
