@@ -1,9 +1,8 @@
 """Loading, describing and saving models."""
 
 import doctest
-import importlib
-import pkgutil
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -104,8 +103,8 @@ def test_bad_files_are_named(tmp_path):
 
 def test_the_docstrings_examples():
     names = {"numpy": np, "TensorType": TensorType}
-    modules = [each.name for each in pkgutil.walk_packages(ferrule.__path__, "ferrule.")]
-    results = [doctest.testmod(importlib.import_module(m), extraglobs=names) for m in modules]
+    modules = [module for name, module in sys.modules.items() if name.startswith("ferrule.")]
+    results = [doctest.testmod(module, extraglobs=names) for module in modules]
     assert sum(each.attempted for each in results) > 0
     assert sum(each.failed for each in results) == 0
 
