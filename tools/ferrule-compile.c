@@ -111,7 +111,8 @@ static fr_status io_error(const char *action, const char *path) {
 }
 
 static fr_status read_all(const char *path, char **text, size_t *size) {
-  FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+  bool is_file = strcmp(path, "-") != 0;
+  FILE *in = is_file ? fopen(path, "rb") : stdin;
   if (!in)
     return io_error("read", path);
   FILE *all = open_memstream(text, size);
@@ -121,7 +122,7 @@ static fr_status read_all(const char *path, char **text, size_t *size) {
   fr_status status = !all || ferror(in) ? io_error("read", path) : FR_OK;
   if (all)
     fclose(all);
-  if (in != stdin)
+  if (is_file)
     fclose(in);
   return status;
 }

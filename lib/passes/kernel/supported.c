@@ -14,6 +14,19 @@ static bool is_supported_op(MlirOperation op) {
   return false;
 }
 
+// Upstream would lower these to calls of a library, or not at all. NULL for the others.
+static const char *replacement_for(MlirOperation op) {
+  static const char *const rows[][2] = {{"scf.parallel", "kernel.parallel"},
+                                        {"scf.forall", "kernel.parallel"},
+                                        {"math.sincos", "math.sin and math.cos"},
+                                        {"math.fpowi", "math.powf"},
+                                        {"vector.print", "a result"}};
+  for (size_t i = 0; i < FR_COUNT(rows); i++)
+    if (fr_op_is(op, rows[i][0]))
+      return rows[i][1];
+  return NULL;
+}
+
 static bool is_supported_type(MlirType type) {
   if (mlirTypeIsAVector(type)) {
     if (mlirShapedTypeGetRank(type) != 1 || mlirVectorTypeIsScalable(type))
@@ -47,6 +60,8 @@ static bool check_op(const fr_callee *function, MlirOperation op) {
   if (!is_supported_op(op))
     return fr_op_error(op, "cannot be compiled: use the kernel, arith, math, scf and vector "
                            "dialects");
+  if (replacement_for(op))
+    return fr_op_error(op, "cannot be compiled: use %s", replacement_for(op));
   for (size_t i = 0; i < fr_result_count(op); i++)
     if (!is_supported_type(fr_type(fr_result(op, i))))
       return fr_op_error(op,

@@ -33,14 +33,25 @@ static bool is_structured(fr_arena *arena, MlirOperation kernel) {
   return true;
 }
 
+static bool is_wholly_scheduled(fr_arena *arena, MlirOperation kernel) {
+  fr_op_list ops = fr_collect_ops(arena, kernel, NULL);
+  for (size_t i = 0; i < ops.count; i++)
+    if (fr_is_kernel_loop(ops.items[i]) && !fr_op_is(ops.items[i], "kernel.grid"))
+      return fr_op_error(ops.items[i],
+                         "a kernel with a kernel.grid is scheduled already, and loops with scf");
+  return true;
+}
+
 static bool run(MlirOperation module, const fr_options *options) {
   fr_arena arena = {0};
   fr_cpu cpu;
   bool scheduled = fr_cpu_from_options(&arena, module, options, &cpu);
   fr_op_list kernels = fr_collect_ops(&arena, module, "kernel.func");
   for (size_t i = 0; scheduled && i < kernels.count; i++) {
-    scheduled = is_structured(&arena, kernels.items[i]);
-    if (scheduled && !fr_collect_ops(&arena, kernels.items[i], "kernel.grid").count)
+    bool has_grid = fr_collect_ops(&arena, kernels.items[i], "kernel.grid").count;
+    scheduled = is_structured(&arena, kernels.items[i]) &&
+                (!has_grid || is_wholly_scheduled(&arena, kernels.items[i]));
+    if (scheduled && !has_grid)
       schedule(&cpu, kernels.items[i]);
   }
   fr_arena_release(&arena);

@@ -108,3 +108,10 @@ func.func @init() -> !kernel.buffer<2x3xf32> attributes {kernel.init} {
   %0 = kernel.alloc : !kernel.buffer<2x3xf32>
   return %0 : !kernel.buffer<2x3xf32>
 }
+
+// -----
+
+kernel.func @library_call(%x: f32) {
+  // expected-error @+1 {{math.sincos: cannot be compiled: use math.sin and math.cos}}
+  %sin, %cos = math.sincos %x : f32
+}

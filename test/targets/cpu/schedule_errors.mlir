@@ -1,4 +1,4 @@
-// RUN: ferrule-opt %s --verify-diagnostics --cpu-schedule=target=haswell
+// RUN: ferrule-opt %s --split-input-file --verify-diagnostics --cpu-schedule=target=haswell
 
 // RUN: not ferrule-opt %s --cpu-schedule=target=z80 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 // RUN: not ferrule-opt %s --cpu-pack-weights=target=z80 2>&1 | FileCheck %s --check-prefix=UNKNOWN
@@ -13,5 +13,14 @@ kernel.func @branches() {
     cf.br ^next
   ^next:
     scf.yield
+  }
+}
+
+// -----
+
+kernel.func @half_scheduled(%n: index, %cost: f32) {
+  kernel.grid (%i < %n) cost %cost {
+    // expected-error @+1 {{a kernel with a kernel.grid is scheduled already, and loops with scf}}
+    kernel.parallel (%j < %n) {}
   }
 }
