@@ -120,8 +120,8 @@ func.func @kind_of_error(%c: i1) {
 // -----
 
 func.func @too_many_bits(%n: index) {
-  // expected-error @+1 {{takes #kernel.sizes as its bounds and 2 to 32 bits, and gives i1}}
-  %0 = kernel.fits %n bits = 64, bounds = #kernel.sizes<v0> : index -> i1
+  // expected-error @+1 {{takes #kernel.sizes as its bounds and 2 to 64 bits, and gives i1}}
+  %0 = kernel.fits %n bits = 65, bounds = #kernel.sizes<v0> : index -> i1
   return
 }
 

@@ -101,8 +101,8 @@ func.func @indices(%n: index, %m: i32, %x: !matrix {kernel.sizes = #kernel.sizes
   %1 = kernel.extract %list position = 1 : !kernel.indices<2xsi64> -> index
   // CHECK: kernel.product %[[N]], %[[N]] : index, index -> index
   %2 = kernel.product %n, %n : index, index -> index
-  // CHECK: %[[FITS:.+]] = kernel.fits %[[N]], %{{.+}} bits = 32, bounds = #kernel.sizes<4 * v0, v1_0>
-  %fits = kernel.fits %n, %x bits = 32, bounds = #kernel.sizes<v0 * 4, v1_0> : index, !matrix -> i1
+  // CHECK: %[[FITS:.+]] = kernel.fits %[[N]], %{{.+}} bits = 32, bounds = #kernel.sizes<4 * v0, v1>
+  %fits = kernel.fits %n, %m bits = 32, bounds = #kernel.sizes<v0 * 4, v1> : index, i32 -> i1
   // CHECK: kernel.check %[[FITS]], %[[N]] error = shape, message = "{0} is large" : i1, index
   kernel.check %fits, %n error = shape, message = "{0} is large" : i1, index
   return
