@@ -423,3 +423,25 @@ func.func @product_with_effects(%x: !matrix) -> !matrix {
   kernel.launch @stored_factor_kernel(%y, %x) : !matrix, !matrix
   return %y : !matrix
 }
+
+// The first three positions write to the result, and the others to a buffer that is dropped.
+kernel.func @choice_kernel(%y: !floats, %dropped: !floats, %x: !floats) {
+  %c3 = arith.constant 3 : index
+  %zero = arith.constant 0.0 : f32
+  %n = kernel.dim %x axis = 0 : !floats -> index
+  kernel.parallel (%i < %n) {
+    kernel.store %zero, %y[%i] : f32, !floats
+    %is_early = arith.cmpi slt, %i, %c3 : index
+    %to = arith.select %is_early, %y, %dropped : !floats
+    %v = kernel.load %x[%i] : !floats -> f32
+    kernel.store %v, %to[%i] : f32, !floats
+  }
+}
+
+func.func @choice_of_buffers(%x: !floats) -> !floats {
+  %n = kernel.dim %x axis = 0 : !floats -> index
+  %y = kernel.alloc %n : index -> !floats
+  %dropped = kernel.alloc %n : index -> !floats
+  kernel.launch @choice_kernel(%y, %dropped, %x) : !floats, !floats, !floats
+  return %y : !floats
+}

@@ -188,6 +188,22 @@ static bool convert_return(fr_builder *b, MlirOperation op, fr_values operands,
   return true;
 }
 
+// Unlike arith.select, a branch has its types converted.
+static void branch_between_aggregates(fr_lowering *l) {
+  fr_op_list selects = fr_collect_ops(l->arena, l->module, "arith.select");
+  for (size_t i = 0; i < selects.count; i++) {
+    MlirOperation op = selects.items[i];
+    MlirType type = fr_type(fr_result(op, 0));
+    if (!fr_is_buffer(type) && !fr_is_index_list(type))
+      continue;
+    fr_builder b = fr_builder_before(op);
+    fr_branch branch = fr_if_else(&b, fr_operand(op, 0), FR_TYPES(type));
+    fr_yield(&branch.then, FR_VALUES(fr_operand(op, 1)));
+    fr_yield(&branch.otherwise, FR_VALUES(fr_operand(op, 2)));
+    fr_replace(&b, op, FR_VALUES(fr_result(branch.op, 0)));
+  }
+}
+
 static bool convert_ops(fr_lowering *l) {
   static const fr_conversion_rule own[] = {{"kernel.launch", convert_call},
                                            {"kernel.call", convert_call},
@@ -236,6 +252,7 @@ static bool lower(fr_lowering *l) {
   for (size_t i = 0; i < graph.callees.count; i++)
     if (fr_body(graph.callees.items[i]->op, 0).ptr)
       replace_function(l, graph.callees.items[i]->op);
+  branch_between_aggregates(l);
   if (!convert_ops(l))
     return false;
   cancel_casts(l);

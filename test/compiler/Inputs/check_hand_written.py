@@ -34,6 +34,7 @@ CASES = {
     "while_loops": ("int32", LENGTHS, lambda x: np.frexp(x)[1]),
     "several_loops_in_a_kernel": ("float32", MATRICES, lambda x: 4 * np.tril(x).T @ x),
     "product_with_effects": ("float32", MATRICES, lambda x: x.T @ x + 2 + 2 * len(x)),
+    "choice_of_buffers": ("float32", LENGTHS, lambda x: np.where(counting(x) < 3, x, 0)),
 }
 
 rng = np.random.default_rng(0)
