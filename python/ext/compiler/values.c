@@ -123,16 +123,10 @@ static PyObject *arange(PyObject *self, PyObject *arguments) {
 }
 
 PyMethodDef value_methods[] = {
-    {"type_of", type_of, METH_O, NULL},
-    {"input_at", input_at, METH_O, NULL},
-    {"input", input, METH_VARARGS, NULL},
-    {"write", write_input, METH_VARARGS, NULL},
-    {"bound", bound, METH_VARARGS, NULL},
-    {"bind_size", bind_size, METH_VARARGS, NULL},
-    {"weight", weight, METH_VARARGS, NULL},
-    {"constant", constant, METH_VARARGS, NULL},
-    {"scalar", scalar, METH_O, NULL},
-    {"full", full, METH_VARARGS, NULL},
-    {"arange", arange, METH_VARARGS, NULL},
-    {0},
+    {"type_of", type_of, METH_O, NULL},     {"input_at", input_at, METH_O, NULL},
+    {"input", input, METH_VARARGS, NULL},   {"write", write_input, METH_VARARGS, NULL},
+    {"bound", bound, METH_VARARGS, NULL},   {"bind_size", bind_size, METH_VARARGS, NULL},
+    {"weight", weight, METH_VARARGS, NULL}, {"constant", constant, METH_VARARGS, NULL},
+    {"scalar", scalar, METH_O, NULL},       {"full", full, METH_VARARGS, NULL},
+    {"arange", arange, METH_VARARGS, NULL}, {0},
 };
