@@ -87,6 +87,7 @@ static void write_query(exporter *x, MlirOperation op, MlirType width, const Mli
   if (!fr_map_get(&x->written, key)) {
     fr_map_put(x->arena, &x->written, key, key);
     write_label(x->out, op, width);
+    fputs("(set-logic QF_NIA)\n", x->out);
     fwrite(q.text.items, 1, q.text.count, x->out);
     fputs("(check-sat)\n(reset)\n", x->out);
   }
