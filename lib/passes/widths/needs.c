@@ -22,21 +22,34 @@ static void need_value(fr_analysis *a, fr_needs *needs, MlirValue value, unsigne
     need(needs, fr_defined_range(a, value), bits);
 }
 
+// Scratch memory is small whatever the sizes are.
+static void note_offset(fr_needs *needs, MlirValue buffer, fr_range bytes) {
+  if (!fr_op_is(fr_definer(fr_buffer_source(buffer)), "kernel.scratch") &&
+      bytes.most >= needs->largest_offset.most)
+    needs->largest_offset = bytes;
+}
+
 static void need_op(fr_analysis *a, fr_needs *needs, MlirOperation op, unsigned bits) {
   fr_access access;
   for (size_t i = 0; i < fr_result_count(op); i++)
     need_value(a, needs, fr_result(op, i), bits);
   if (fr_op_is(op, "scf.for") && fr_is_unbound(fr_type(fr_operand(op, 0))))
     need(needs, fr_facts_at(a, op)->increment, bits);
+  // A callee may reach all of a buffer.
+  for (size_t i = 0; fr_callee_name(op) && i < fr_operand_count(op); i++) {
+    MlirValue buffer = fr_operand(op, i);
+    if (!fr_is_buffer(fr_type(buffer)))
+      continue;
+    fr_exact size = (fr_exact)fr_dtype_size(fr_layout_of(fr_type(buffer)).dtype);
+    note_offset(needs, buffer,
+                fr_range_mul(fr_operand_range(a, op, i), fr_range_between(size, size)));
+  }
   if (!fr_match_access(op, &access))
     return;
   fr_range bytes = fr_byte_range(a, op, &access);
   if (fr_is_unbound(fr_type(access.offset)))
     need(needs, bytes, bits);
-  // Scratch memory is small whatever the sizes are.
-  if (!fr_op_is(fr_definer(fr_buffer_source(access.buffer)), "kernel.scratch") &&
-      bytes.most >= needs->largest_offset.most)
-    needs->largest_offset = bytes;
+  note_offset(needs, access.buffer, bytes);
 }
 
 fr_needs fr_find_needs(fr_analysis *a, const fr_callee *kernel, unsigned bits) {
@@ -117,8 +130,10 @@ static fr_size in_users_symbols(fr_size symbol, void *data) {
   fr_size size = fr_is_index_scalar(fr_type(operand))
                      ? size_on_host(operand, DEPTH)
                      : part_on_host(operand, parameter->part, DEPTH);
+  fr_range range =
+      fr_facts_at(site->a, site->launch)->operands[parameter->number]->parts[parameter->part];
   if (fr_size_is_known(size))
-    return fr_size_max(size, fr_size_mul(size, fr_size_of(-1)));
+    return range.least >= 0 ? size : fr_size_max(size, fr_size_mul(size, fr_size_of(-1)));
   return fr_size_symbol(site->a->context,
                         fr_format(site->a->context, "argument%zu", parameter->number));
 }

@@ -182,7 +182,9 @@ static MlirValue part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue
   MlirValue full = fr_const_index(b, most);
   if (is_static && count > 0 && count % most == 0)
     return full;
-  return fr_index_min(b, fr_index_sub(b, whole, *first), full);
+  MlirValue length = fr_index_min(b, fr_index_sub(b, whole, *first), full);
+  // It is never negative, but a range analysis cannot see that.
+  return fr_index_max(b, length, fr_const_index(b, 0));
 }
 
 static MlirValue scratch(fr_builder *b, const schedule *s, int64_t count) {

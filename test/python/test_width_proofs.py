@@ -1,0 +1,97 @@
+"""z3 proves every narrowing in the examples, from the IR and without the range analysis."""
+
+import collections
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import ferrule.functional as F
+import random_graphs
+from ferrule.graph import BufferType, Dim, Graph, TensorType
+from ferrule.tensor import default_dtype
+from harness import ROOT, f32
+
+sys.path.insert(0, str(ROOT / "examples"))
+import gpt2
+import mlp
+
+TOOLS = ROOT / "build" / "bin"
+GPU = ["--rebind-index-widths=target=sm_90a"]
+CPU = ["--cpu-pack-weights", "--kernel-hoist-init", "--kernel-plan-memory", "--cpu-schedule", "--cse"]
+STAGES = {"gpu": GPU, "cpu": [*CPU, "--rebind-index-widths=policy=32"]}
+
+needs_z3 = pytest.mark.skipif(not shutil.which("z3"), reason="z3 is not installed")
+
+
+def mlp_graph(dtype="float32", rows=5):
+    with default_dtype(dtype):
+        return Graph("mlp", mlp.MLP(), [TensorType(dtype, [rows, 10])])
+
+
+def gpt2_graph():
+    cache = [BufferType("float32", [12, 1024, 64])] * 24
+    inputs = [TensorType("int64", [Dim("seq", max=1024)]), TensorType("int64", []), *cache]
+    return Graph("gpt2", gpt2.GPT2(gpt2.Config()), inputs)
+
+
+EXAMPLES = {
+    "add": lambda: Graph("add", F.add, [f32(4), f32(4)]),
+    "sum": lambda: Graph("sum", F.sum, [f32(1024)]),
+    "mlp": mlp_graph,
+    "mlp in bfloat16": lambda: mlp_graph("bfloat16"),
+    "mlp for any batch": lambda: mlp_graph(rows="batch"),
+    "gpt2": gpt2_graph,
+}
+
+
+def lower(graph, *passes):
+    command = [TOOLS / "ferrule-opt", "--lower-to-kernel", *passes]
+    done = subprocess.run(command, input=str(graph), capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def verdicts(graph, passes, folder):
+    """How often z3 gave each answer, and the claims that it did not prove."""
+    queries = folder / "claims.smt2"
+    lower(graph, *passes, "--verify-index-widths", f"--export-width-obligations=output={queries}")
+    command = ["z3", "-t:20000", "-T:300", queries]
+    lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
+    assert len(lines) == 2 * queries.read_text().count("(check-sat)"), lines[-3:]
+    answers = list(zip(lines[::2], lines[1::2], strict=True))
+    return collections.Counter(lines[1::2]), [pair for pair in answers if pair[1] != "unsat"]
+
+
+@needs_z3
+@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_narrowing_of_an_example_is_proven(example, stage, tmp_path):
+    counts, unproven = verdicts(EXAMPLES[example](), STAGES[stage], tmp_path)
+    assert not unproven
+    assert counts["unsat"] > 0
+
+
+@needs_z3
+def test_narrowings_of_random_graphs_are_proven(tmp_path):
+    proven = 0
+    for seed in range(1, 24, 2):
+        program = random_graphs.Program(seed)
+        graph = Graph("random", program.trace, program.input_types())
+        counts, unproven = verdicts(graph, ["--rebind-index-widths=narrow-bits=16"], tmp_path)
+        assert not unproven, f"seed {seed}"
+        proven += counts["unsat"]
+    assert proven > 100
+
+
+@pytest.mark.parametrize("example", ["mlp", "mlp in bfloat16", "gpt2"])
+def test_bounded_models_are_32_bit_on_a_gpu_without_guards(example):
+    text = lower(EXAMPLES[example](), *GPU, "--verify-index-widths")
+    report = text[: text.index("\n")].split("\\0A")[:-1]
+    assert len(report) == text.count("kernel.func") > 1
+    assert all("32 bits, proven; " in line for line in report)
+    assert "kernel.fits" not in text
+    kernels = text[text.index("kernel.func") : text.index("func.func")]
+    assert "si64" not in kernels
+    assert "overflow<nsw> : i64" not in kernels
