@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import ferrule
-import ferrule.functional as F
 import random_graphs
 from ferrule.graph import Dim, TensorType
 from harness import assert_same, build, call, f32, sample
@@ -81,7 +80,7 @@ def test_a_bound_removes_the_guard_and_is_checked_on_entry():
     assert "32 bits, proven" in model.explain_widths()
     x = sample("float32", 4096, 100)
     assert_same(call(model, x)[0], x.T + 1)
-    with pytest.raises(ferrule.Error, match=r"seq.*4097"):
+    with pytest.raises(ferrule.Error, match=r"4097.*seq <= 4096"):
         model.execute(sample("float32", 4097, 100))
 
 

@@ -118,9 +118,10 @@ static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
       continue;
     }
     begin = fr_index_scale(b, fr_argument(b->block, i), chunk);
-    end = fr_index_add(b, begin, fr_const_index(b, chunk));
+    MlirValue own = fr_const_index(b, chunk);
     if (!is_static || count % chunk)
-      end = fr_index_min(b, end, length);
+      own = fr_index_min(b, fr_index_sub(b, length, begin), own);
+    end = fr_index_add(b, begin, own);
   }
   fr_emit_in_lanes(task, op, counter, estimate, begin, end);
 }
@@ -164,8 +165,8 @@ static MlirValue scratch_for(fr_builder *b, MlirValue part) {
 static void spread_reduce(fr_emitter *e, MlirOperation op) {
   fr_builder *b = &e->b;
   size_t rank = fr_operand_count(op);
-  MlirValue counts[FR_MAX_RANK], zero = fr_const_index(b, 0), one = fr_const_index(b, 1),
-                                 none = {0};
+  MlirValue counts[FR_MAX_RANK] = {0}, zero = fr_const_index(b, 0), one = fr_const_index(b, 1),
+            none = {0};
   MlirValue inner_count = one;
   for (size_t i = 0; i < rank; i++) {
     counts[i] = fr_index_max(b, fr_uniform_index(e, fr_operand(op, i)), zero);
