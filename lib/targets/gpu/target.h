@@ -1,0 +1,27 @@
+// A GPU, as schedules and code generation see it.
+#ifndef FERRULE_TARGETS_GPU_TARGET_H
+#define FERRULE_TARGETS_GPU_TARGET_H
+
+#include "ferrule/pass.h"
+#include "lib/ir/arena.h"
+
+typedef enum fr_gpu_vendor { FR_GPU_NVIDIA, FR_GPU_AMD } fr_gpu_vendor;
+
+typedef struct fr_gpu {
+  fr_gpu_vendor vendor;
+  const char *name; // as it was asked for
+  const char *chip; // what LLVM compiles for: `name`, or an older one whose PTX runs there
+  const char *triple;
+  unsigned warp_size;
+  int64_t static_shared_bytes; // the most that a block may declare
+} fr_gpu;
+
+// `name` is NVIDIA's or AMD's, such as sm_90a or gfx942, and is borrowed.
+fr_status fr_describe_gpu(fr_arena *arena, const char *name, fr_gpu *out);
+// From a pass's `target` option. False, with an error at `op`, if it names no GPU that serves.
+bool fr_gpu_from_options(fr_arena *arena, MlirOperation op, const fr_options *options, fr_gpu *out);
+
+#define FR_GPU_TARGET_OPTION(fallback)                                                             \
+  {"target", "A GPU's architecture, such as sm_86 or gfx942", FR_OPTION_STRING, fallback}
+
+#endif
