@@ -11,6 +11,21 @@
 #define FR_ABI_ALIGNMENT 64
 #define FR_ABI_FAILURE_VALUES 4
 
+// A device is a GPU's index, or this.
+#define FR_ABI_HOST (-1)
+// Memory from `gpu_allocate`, and state on a GPU.
+#define FR_ABI_GPU_ALIGNMENT 256
+// Arguments, results and weights on a GPU.
+#define FR_ABI_GPU_OPERAND_ALIGNMENT 16
+
+// The elements of a GPU launch's `geometry`.
+enum {
+  FR_ABI_GRID = 0,         // x, y, z
+  FR_ABI_BLOCK = 3,        // x, y, z
+  FR_ABI_SHARED_BYTES = 6, // of dynamic shared memory
+  FR_ABI_GEOMETRY_SIZE
+};
+
 typedef struct fr_abi_call fr_abi_call;
 
 // Runs tasks [begin, end) of a launch. `scratch` belongs to the running thread.
@@ -22,10 +37,11 @@ typedef void (*fr_abi_entry)(fr_abi_call *call);
 
 // `site` indexes the artifact's table of source locations and messages.
 //
-// Generated host code owns nothing, so it has no error paths: when `allocate`, `output` or
-// `launch` fails, and always in `fail`, the runtime leaves the entry point by longjmp.
+// Generated host code owns nothing, so it has no error paths: when one of these functions
+// fails, and always in `fail`, the runtime leaves the entry point by longjmp.
 struct fr_abi_call {
   // Dense, row-major, aligned to the element size, and already checked against the signature.
+  // What is on a GPU comes as a device pointer.
   void *const *arguments;
   const int64_t *const *argument_sizes;
   void *const *weights; // in the order of the artifact's weight table
@@ -45,6 +61,17 @@ struct fr_abi_call {
   // A failed check in a kernel, from any thread. Returns; the launch fails once it has ended.
   void (*kernel_fail)(fr_abi_call *call, int64_t site, int64_t v0, int64_t v1, int64_t v2,
                       int64_t v3);
+
+  // Like `allocate`, on a GPU.
+  void *(*gpu_allocate)(fr_abi_call *call, int64_t device, int64_t bytes, int64_t site);
+  // Queues a kernel of the artifact's GPU image. An empty grid is not launched, and one past the
+  // device's limits is an error. `parameters` has a slot for each, with the value in its low bytes.
+  void (*gpu_launch)(fr_abi_call *call, int64_t device, int64_t kernel, const int64_t *geometry,
+                     const int64_t *parameters, int64_t site);
+  // Copies after the work queued so far. On return a host source may be changed and a host
+  // destination is written; a check that failed on the source's device is raised first.
+  void (*transfer)(fr_abi_call *call, void *to, int64_t to_device, const void *from,
+                   int64_t from_device, int64_t bytes, int64_t site);
 };
 
 #endif

@@ -22,6 +22,24 @@ typedef struct fr_artifact_entry {
   int64_t site;       // where the function was defined, or -1
 } fr_artifact_entry;
 
+typedef struct fr_artifact_kernel {
+  const char *name;
+  int64_t site;
+  const int64_t *parameter_sizes; // 4 or 8 each
+  size_t parameter_count;
+  // Then the runtime adds a last parameter: a device pointer to an fr_failure that starts zeroed.
+  // The first thread to fail swaps its site + 1 into the first field, and writes the values.
+  bool can_fail;
+} fr_artifact_kernel;
+
+typedef struct fr_artifact_gpu {
+  const char *target; // "sm_86" or "gfx942"; NULL if there is no GPU code
+  const void *image;  // PTX or a code object. In a file, a NUL follows it.
+  size_t image_size;
+  const fr_artifact_kernel *kernels;
+  size_t kernel_count;
+} fr_artifact_gpu;
+
 typedef struct fr_artifact {
   const char *architecture;    // "x86_64" or "aarch64"
   const char *const *features; // LLVM's names, without a sign: "avx2"
@@ -33,11 +51,16 @@ typedef struct fr_artifact {
   size_t entry_count;
   const fr_tensor_spec *weights; // every dimension is a constant
   size_t weight_count;
-  const int64_t *state_sizes; // in bytes
+  const int64_t *state_sizes;   // in bytes
+  const int64_t *state_devices; // as in abi.h; NULL if all state is on the host
   size_t state_count;
   const fr_artifact_site *sites;
   size_t site_count;
   const char *width_report; // may be NULL
+  fr_artifact_gpu gpu;
+  // NULL, or the same entry points and weights compiled for another GPU target. Loading picks the
+  // one that suits the devices best.
+  const struct fr_artifact *alternative;
 } fr_artifact;
 
 // The bytes of a .fer file without weights; fr_model_save adds those. The caller frees *bytes

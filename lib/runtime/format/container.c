@@ -38,11 +38,13 @@ fr_status fr_artifact_encode(const fr_artifact *artifact, void **bytes, size_t *
   fr_container_header header = {0};
   fr_text file = {0};
   fr_text_append(&file, &header, sizeof header);
-  fr_manifest_write(&file, artifact);
+  fr_text images = {0};
+  fr_manifest_write(&file, &images, artifact);
   fr_text_pad(&file, FR_ABI_ALIGNMENT, ' ');
   size_t manifest_size = file.size - sizeof header;
-  fr_text_append(&file, artifact->host_code, artifact->host_code_size);
-  fr_text_pad(&file, FR_ABI_ALIGNMENT, '\0');
+  fr_text_append(&file, images.data, images.size);
+  file.failed |= images.failed;
+  fr_text_release(&images);
   if (file.failed) {
     fr_text_release(&file);
     return fr_status_out_of_memory();

@@ -7,10 +7,10 @@
 #include "lib/runtime/format/allocations.h"
 #include "lib/runtime/text.h"
 
-// Places the host code at the start of the images.
-void fr_manifest_write(fr_text *text, const fr_artifact *artifact);
-// *out points into `images` and into memory of `owner`. Its only NULL string is an absent init
-// symbol, and the text of a constant dimension.
+// Appends the code to `images`, and the JSON that locates it there to `text`.
+void fr_manifest_write(fr_text *text, fr_text *images, const fr_artifact *artifact);
+// *out points into `images` and into memory of `owner`. Its only NULL strings are an absent init
+// symbol or GPU target, and the text of a constant dimension.
 fr_status fr_manifest_read(fr_allocations *owner, fr_bytes manifest, fr_bytes images,
                            fr_artifact *out);
 

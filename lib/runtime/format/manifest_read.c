@@ -1,6 +1,7 @@
 // Members that this reader does not know are ignored, so that later releases can add some.
 #include "lib/runtime/format/manifest.h"
 
+#include "lib/runtime/abi.h"
 #include "lib/runtime/driver.h"
 #include "lib/runtime/format/json.h"
 #include "lib/runtime/tensor.h"
@@ -32,12 +33,22 @@ static int64_t read_integer(reader *r, const fr_json *object, const char *key) {
   return member(r, object, key, FR_JSON_INTEGER)->integer;
 }
 
+static bool read_flag(const fr_json *object, const char *key) {
+  const fr_json *flag = fr_json_member(object, key, FR_JSON_BOOL);
+  return flag && flag->integer;
+}
+
+static void *allocate(reader *r, size_t count, size_t size) {
+  void *items = fr_allocations_add(r->owner, count, size);
+  if (!items && !r->status)
+    r->status = fr_status_out_of_memory();
+  return items;
+}
+
 static void *read_list(reader *r, const fr_json *object, const char *key, size_t size,
                        void (*read_item)(reader *, const fr_json *, void *), size_t *count) {
   const fr_json *list = member(r, object, key, FR_JSON_ARRAY);
-  char *items = fr_allocations_add(r->owner, list->count, size);
-  if (!items && !r->status)
-    r->status = fr_status_out_of_memory();
+  char *items = allocate(r, list->count, size);
   *count = 0;
   for (const fr_json *item = list->first; items && item; item = item->next)
     read_item(r, item, items + ((*count)++ * size));
@@ -72,8 +83,7 @@ static void read_spec(reader *r, const fr_json *json, void *item) {
   spec->dtype = fr_dtype_from_name(read_string(r, json, "dtype"));
   require(r, spec->dtype != FR_DTYPE_NONE, "dtype");
   require(r, fr_parse_device(read_string(r, json, "device"), &spec->device), "device");
-  const fr_json *is_mutable = fr_json_member(json, "mutable", FR_JSON_BOOL);
-  spec->is_mutable = is_mutable && is_mutable->integer;
+  spec->is_mutable = read_flag(json, "mutable");
   size_t rank;
   spec->dimensions = read_list(r, json, "shape", sizeof(fr_dimension), read_dimension, &rank);
   spec->rank = require(r, rank <= FR_MAX_RANK, "shape") ? (int32_t)rank : 0;
@@ -111,32 +121,92 @@ static void read_site(reader *r, const fr_json *json, void *item) {
   site->code = code > FR_CODE_OK && code <= FR_CODE_INTERNAL ? (fr_code)code : FR_CODE_INTERNAL;
 }
 
+static void read_state_device(reader *r, const fr_json *json, void *item) {
+  require(r,
+          json->kind == FR_JSON_INTEGER && json->integer >= FR_ABI_HOST &&
+              json->integer <= INT32_MAX,
+          "state_devices");
+  *(int64_t *)item = json->integer;
+}
+
+static void read_parameter_size(reader *r, const fr_json *json, void *item) {
+  require(r, json->kind == FR_JSON_INTEGER && (json->integer == 4 || json->integer == 8),
+          "parameters");
+  *(int64_t *)item = json->integer;
+}
+
+static void read_kernel(reader *r, const fr_json *json, void *item) {
+  fr_artifact_kernel *kernel = item;
+  kernel->name = read_string(r, json, "name");
+  kernel->site = read_integer(r, json, "site");
+  kernel->parameter_sizes = read_list(r, json, "parameters", sizeof(int64_t), read_parameter_size,
+                                      &kernel->parameter_count);
+  kernel->can_fail = read_flag(json, "can_fail");
+}
+
+static const char *read_image(reader *r, const fr_json *json, fr_bytes images, size_t *size) {
+  size_t offset = (size_t)read_integer(r, json, "offset");
+  *size = (size_t)read_integer(r, json, "size");
+  return require(r, offset <= images.size && *size <= images.size - offset, "size")
+             ? images.data + offset
+             : NULL;
+}
+
 static void read_host(reader *r, const fr_json *host, fr_bytes images, fr_artifact *out) {
   out->architecture = read_string(r, host, "architecture");
   out->features = (const char *const *)read_list(r, host, "features", sizeof(char *), read_feature,
                                                  &out->feature_count);
-  size_t offset = (size_t)read_integer(r, host, "offset");
-  out->host_code_size = (size_t)read_integer(r, host, "size");
-  if (require(r, offset <= images.size && out->host_code_size <= images.size - offset, "size"))
-    out->host_code = images.data + offset;
+  out->host_code = read_image(r, host, images, &out->host_code_size);
+}
+
+static void read_gpu(reader *r, const fr_json *gpu, fr_bytes images, fr_artifact_gpu *out) {
+  out->target = read_string(r, gpu, "target");
+  out->kernels =
+      read_list(r, gpu, "kernels", sizeof(fr_artifact_kernel), read_kernel, &out->kernel_count);
+  const char *image = read_image(r, gpu, images, &out->image_size);
+  const char *end = image ? image + out->image_size : NULL;
+  require(r, end && end < images.data + images.size && *end == '\0', "size");
+  out->image = image;
+}
+
+static void read_state(reader *r, const fr_json *root, fr_artifact *out) {
+  out->state_sizes =
+      read_list(r, root, "state", sizeof(int64_t), read_state_size, &out->state_count);
+  if (!fr_json_member(root, "state_devices", FR_JSON_ARRAY))
+    return;
+  size_t count;
+  out->state_devices =
+      read_list(r, root, "state_devices", sizeof(int64_t), read_state_device, &count);
+  require(r, count == out->state_count, "state_devices");
+}
+
+static void read_artifact(reader *r, const fr_json *root, fr_bytes images, fr_artifact *out) {
+  *out = (fr_artifact){0};
+  read_host(r, member(r, root, "host", FR_JSON_OBJECT), images, out);
+  const fr_json *gpu = fr_json_member(root, "gpu", FR_JSON_OBJECT);
+  if (gpu)
+    read_gpu(r, gpu, images, &out->gpu);
+  const fr_json *init = fr_json_member(root, "init", FR_JSON_STRING);
+  out->init_symbol = init ? init->string : NULL;
+  out->entries =
+      read_list(r, root, "entries", sizeof(fr_artifact_entry), read_entry, &out->entry_count);
+  out->weights =
+      read_list(r, root, "weights", sizeof(fr_tensor_spec), read_weight, &out->weight_count);
+  read_state(r, root, out);
+  out->sites = read_list(r, root, "sites", sizeof(fr_artifact_site), read_site, &out->site_count);
+  out->width_report = read_string(r, root, "width_report");
+
+  const fr_json *alternative = fr_json_member(root, "alternative", FR_JSON_OBJECT);
+  fr_artifact *next = alternative ? allocate(r, 1, sizeof *next) : NULL;
+  if (next)
+    read_artifact(r, alternative, images, next);
+  out->alternative = next;
 }
 
 fr_status fr_manifest_read(fr_allocations *owner, fr_bytes manifest, fr_bytes images,
                            fr_artifact *out) {
   const fr_json *root = NULL;
   reader r = {owner, fr_json_parse(owner, manifest.data, manifest.size, &root)};
-  if (r.status)
-    root = NULL;
-  read_host(&r, member(&r, root, "host", FR_JSON_OBJECT), images, out);
-  const fr_json *init = fr_json_member(root, "init", FR_JSON_STRING);
-  out->init_symbol = init ? init->string : NULL;
-  out->entries =
-      read_list(&r, root, "entries", sizeof(fr_artifact_entry), read_entry, &out->entry_count);
-  out->weights =
-      read_list(&r, root, "weights", sizeof(fr_tensor_spec), read_weight, &out->weight_count);
-  out->state_sizes =
-      read_list(&r, root, "state", sizeof(int64_t), read_state_size, &out->state_count);
-  out->sites = read_list(&r, root, "sites", sizeof(fr_artifact_site), read_site, &out->site_count);
-  out->width_report = read_string(&r, root, "width_report");
+  read_artifact(&r, r.status ? NULL : root, images, out);
   return fr_status_prefix(r.status, "the artifact's manifest");
 }

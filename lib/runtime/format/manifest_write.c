@@ -1,5 +1,6 @@
 #include "lib/runtime/format/manifest.h"
 
+#include "lib/runtime/abi.h"
 #include "lib/runtime/driver.h"
 #include "lib/runtime/format/json.h"
 
@@ -71,16 +72,46 @@ static void write_site(fr_text *text, const void *item) {
                  site->column, (int)site->code);
 }
 
-void fr_manifest_write(fr_text *text, const fr_artifact *artifact) {
+static void write_kernel(fr_text *text, const void *item) {
+  const fr_artifact_kernel *kernel = item;
+  write_string(text, "{", "name", kernel->name);
+  WRITE_LIST(text, "parameters", kernel->parameter_sizes, kernel->parameter_count, write_size);
+  fr_text_format(text, ",\"site\":%" PRId64 "%s}", kernel->site,
+                 kernel->can_fail ? ",\"can_fail\":true" : "");
+}
+
+// The NUL lets a driver read PTX where it lies.
+static void write_image(fr_text *text, fr_text *images, const void *image, size_t size) {
+  fr_text_format(text, ",\"offset\":%zu,\"size\":%zu}", images->size, size);
+  fr_text_append(images, image, size);
+  fr_text_append(images, "", 1);
+  fr_text_pad(images, FR_ABI_ALIGNMENT, '\0');
+}
+
+static void write_gpu(fr_text *text, fr_text *images, const fr_artifact_gpu *gpu) {
+  write_string(text, ",\"gpu\":{", "target", gpu->target);
+  WRITE_LIST(text, "kernels", gpu->kernels, gpu->kernel_count, write_kernel);
+  write_image(text, images, gpu->image, gpu->image_size);
+}
+
+void fr_manifest_write(fr_text *text, fr_text *images, const fr_artifact *artifact) {
   write_string(text, "{\"host\":{", "architecture", artifact->architecture);
   WRITE_LIST(text, "features", artifact->features, artifact->feature_count, write_name);
-  fr_text_format(text, ",\"offset\":0,\"size\":%zu}", artifact->host_code_size);
+  write_image(text, images, artifact->host_code, artifact->host_code_size);
+  if (artifact->gpu.target)
+    write_gpu(text, images, &artifact->gpu);
   if (artifact->init_symbol)
     write_string(text, ",", "init", artifact->init_symbol);
   WRITE_LIST(text, "entries", artifact->entries, artifact->entry_count, write_entry);
   WRITE_LIST(text, "weights", artifact->weights, artifact->weight_count, write_spec);
   WRITE_LIST(text, "state", artifact->state_sizes, artifact->state_count, write_size);
+  if (artifact->state_devices)
+    WRITE_LIST(text, "state_devices", artifact->state_devices, artifact->state_count, write_size);
   WRITE_LIST(text, "sites", artifact->sites, artifact->site_count, write_site);
   write_string(text, ",", "width_report", artifact->width_report);
+  if (artifact->alternative) {
+    fr_text_format(text, ",\"alternative\":");
+    fr_manifest_write(text, images, artifact->alternative);
+  }
   fr_text_format(text, "}");
 }
