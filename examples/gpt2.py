@@ -8,10 +8,12 @@ It needs the `gpt2` extra, and downloads 550 MB unless --model names a local fol
 from __future__ import annotations
 
 import argparse
+import functools
+import importlib
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -195,11 +197,22 @@ def find_model(name: str = REPOSITORY) -> Path:
     return Path(str(paths[0])).parent
 
 
-def run(arguments: argparse.Namespace) -> None:
-    from tokenizers import Tokenizer
+def load_tokenizer(path: Path) -> tuple[Any, Callable[[int], str | None]]:
+    """A tokenizer, and a function that turns each new token into text.
 
+    A character may span tokens; that function holds it back until it is whole.
+    """
+    tokenizers = importlib.import_module("tokenizers")
+    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    if not hasattr(tokenizer, "compile"):  # before version 1.0
+        return tokenizer, functools.partial(tokenizers.decoders.DecodeStream().step, tokenizer)
+    tokenizer = tokenizer.compile()
+    return tokenizer, tokenizer.decode_stream().step
+
+
+def run(arguments: argparse.Namespace) -> None:
     folder = find_model(arguments.model)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+    tokenizer, decode = load_tokenizer(folder / "tokenizer.json")
     config = Config.read(folder / "config.json")
     # GPT-2 was trained with this token between documents.
     prompt = tokenizer.encode(arguments.prompt).ids or [config.eos_token_id]
@@ -211,14 +224,12 @@ def run(arguments: argparse.Namespace) -> None:
     times = [time.perf_counter()]
 
     print(arguments.prompt, end="", flush=True)
-    # A character may span tokens; the stream holds it back until it is whole.
-    stream = tokenizer.decode_stream()
     tokens = decoder.generate(prompt, arguments.temperature, arguments.seed)
     for _, token in zip(range(arguments.tokens), tokens, strict=False):
         times.append(time.perf_counter())
         if token == config.eos_token_id:
             break
-        print(stream.step(token) or "", end="", flush=True)
+        print(decode(token) or "", end="", flush=True)
     print(flush=True)
 
     report = [f"loaded and compiled in {times[0] - start:.2f} s"]

@@ -3,6 +3,7 @@
 Usage: set_up_venv.py PACKAGE_FOLDER [EXTRA...]
 """
 
+import importlib.util
 import re
 import subprocess
 import sys
@@ -27,6 +28,16 @@ def install(wanted: list[str]) -> None:
     INSTALLED.write_text("\n".join(installed + missing))
 
 
+def try_cpu_pytorch() -> None:
+    if sys.platform != "linux" or importlib.util.find_spec("torch"):
+        return
+    install(["py-rattler>=0.20"])
+    print("tools/dev: installing into .venv: PyTorch for the CPU", file=sys.stderr)
+    installer = [sys.executable, str(Path(__file__).with_name("install_pytorch.py"))]
+    if subprocess.run(installer, check=False).returncode != 0:
+        print("tools/dev: that failed; pip will fetch a much larger build", file=sys.stderr)
+
+
 def read_project() -> Any:
     if sys.version_info >= (3, 11):
         import tomllib
@@ -45,10 +56,37 @@ def requirements_of(project: Any, extras: list[str]) -> list[str]:
     return found
 
 
+def register(project: Any, package_folder: str) -> None:
+    """Record the package as pip would, so that others find its entry points."""
+    info = f"ferrule-{project['version']}.dist-info"
+    files = {
+        "ferrule.pth": [package_folder],
+        f"{info}/METADATA": [
+            "Metadata-Version: 2.1",
+            "Name: ferrule",
+            f"Version: {project['version']}",
+        ],
+        f"{info}/entry_points.txt": [
+            line
+            for group, points in project["entry-points"].items()
+            for line in [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+        ],
+    }
+    files[f"{info}/RECORD"] = [f"{name},," for name in [*files, f"{info}/RECORD"]]
+    packages = Path(sysconfig.get_path("purelib"))
+    (packages / info).mkdir(exist_ok=True)
+    for name, lines in files.items():
+        (packages / name).write_text("\n".join(lines) + "\n")
+
+
 def main(package_folder: str, *extras: str) -> None:
     project = read_project()
-    install(project["dependencies"] + requirements_of(project, list(extras)))
-    (Path(sysconfig.get_path("purelib")) / "ferrule.pth").write_text(package_folder + "\n")
+    wanted = project["dependencies"] + requirements_of(project, list(extras))
+    if set(project["optional-dependencies"]["torch"]) <= set(wanted):
+        install(project["dependencies"])  # or else pip would settle for the NumPy beside PyTorch
+        try_cpu_pytorch()
+    install(wanted)
+    register(project, package_folder)
 
 
 if __name__ == "__main__":
