@@ -116,7 +116,7 @@ static bool apply_rule(fr_inference *inf, const fr_shape *declared) {
   if (!check_operands(inf) || !row->infer(inf))
     return false;
   for (size_t i = 0; i < count; i++) {
-    if (inf->in_count)
+    if (inf->in_count && !row->changes_device)
       inf->out[i].device = inf->in[0].device;
     if ((declared && !keep_declared(inf, &declared[i], &inf->out[i])) ||
         !check_result(inf, &inf->out[i]))

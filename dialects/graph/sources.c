@@ -1,4 +1,4 @@
-// Ops that make tensors from nothing, and ops that define and check sizes.
+// Ops that make tensors from nothing or from another device, and ops that define and check sizes.
 #include "dialects/graph/constants.h"
 #include "dialects/graph/ops.h"
 
@@ -102,6 +102,20 @@ static bool infer_check(fr_inference *inf) {
          fr_infer_sizes(inf, "rhs", 1, &requirement.rhs) && fr_require(inf, &requirement);
 }
 
+static bool infer_transfer(fr_inference *inf) {
+  fr_device_ref device = inf->out->device;
+  *inf->out = *inf->in;
+  inf->out->device = device;
+  return true;
+}
+
+static fr_folded fold_transfer(MlirOperation op, const MlirAttribute *constants) {
+  (void)constants;
+  MlirValue x = fr_operand(op, 0);
+  return (fr_folded){.value =
+                         mlirTypeEqual(fr_type(x), fr_type(fr_result(op, 0))) ? x : (MlirValue){0}};
+}
+
 static bool erase_proven_check(fr_builder *b, MlirOperation op) {
   fr_inference inf = {0};
   if (!fr_graph_infer(&inf, op, false) || inf.unproven)
@@ -141,6 +155,13 @@ static const fr_op_def ops[] = {
      .print = fr_print_size,
      .fold = fold_size,
      FR_GRAPH_RULE(infer_size)},
+    {.name = "transfer",
+     .summary = "A copy on the device that the result type names.",
+     .operands = "x",
+     .results = "result",
+     .traits = FR_PURE,
+     .fold = fold_transfer,
+     FR_GRAPH_RULE(infer_transfer, .changes_device = true)},
     {.name = "nonzero",
      .summary = "The positions of the elements that are not zero; defines their number.",
      .operands = "x",

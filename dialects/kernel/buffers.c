@@ -27,6 +27,10 @@ static bool verify_scratch(MlirOperation op) {
   return verify_sizes(op, 0) && fr_verify_inside(op, "kernel.func");
 }
 
+static bool verify_shared(MlirOperation op) {
+  return verify_sizes(op, 0) && fr_verify_inside(op, "kernel.blocks");
+}
+
 static int64_t static_bytes(MlirValue buffer) {
   fr_buffer_layout layout = fr_layout_of(fr_type(buffer));
   int64_t count = fr_static_count(&layout);
@@ -126,10 +130,15 @@ static const fr_op_def ops[] = {
      .traits = FR_PURE,
      .verify = verify_constant},
     {.name = "scratch",
-     .summary = "Uninitialised memory of a task or, outside a kernel.grid, of a launch.",
+     .summary = "Uninitialised memory of a task or a thread or, outside those, of a launch.",
      .results = "buffer",
      .traits = FR_ALLOCATES,
      .verify = verify_scratch},
+    {.name = "shared",
+     .summary = "Uninitialised memory that the threads of a block share.",
+     .results = "buffer",
+     .traits = FR_ALLOCATES,
+     .verify = verify_shared},
     {.name = "view",
      .summary = "The start of a buffer's memory, with another dtype and other sizes.",
      .operands = "source, sizes...",

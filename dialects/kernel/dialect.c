@@ -39,7 +39,7 @@ const fr_dialect_def fr_kernel_dialect = {
     .depends = "arith, func, math, scf",
     .ops = (const fr_op_table *const[]){&fr_kernel_function_ops, &fr_kernel_loop_ops,
                                         &fr_kernel_buffer_ops, &fr_kernel_access_ops,
-                                        &fr_kernel_index_ops, NULL},
+                                        &fr_kernel_index_ops, &fr_kernel_device_ops, NULL},
     .types = (const fr_param_def *const[]){&fr_kernel_buffer_def, &fr_kernel_indices_def, NULL},
     .attributes = (const fr_param_def *const[]){&fr_kernel_sizes_def, NULL},
     .materialize_constant = materialize_constant,

@@ -14,6 +14,17 @@ extern const fr_dialect_def fr_kernel_dialect;
 #define FR_KERNEL_MUTABLE "kernel.mutable"
 #define FR_KERNEL_INIT "kernel.init"
 
+// Devices. This attribute, a GPU's index, places a host function's argument or result, an op that
+// makes a buffer, or a kernel.
+#define FR_KERNEL_DEVICE "kernel.device"
+#define FR_ON_HOST (-1)
+
+// Null for the host.
+MlirAttribute fr_device_attr(MlirContext context, int64_t device);
+// FR_ON_HOST for null.
+int64_t fr_device_of_attr(MlirAttribute device);
+int64_t fr_device_of(MlirOperation op);
+
 // Types.
 
 #define FR_DYNAMIC INT64_MIN
@@ -110,6 +121,10 @@ MlirValue fr_kernel_load(fr_builder *b, MlirType type, MlirValue buffer, MlirVal
                          MlirValue mask);
 void fr_kernel_store(fr_builder *b, MlirValue value, MlirValue buffer, MlirValue offset,
                      MlirValue mask);
+MlirOperation fr_kernel_transfer(fr_builder *b, MlirValue to, MlirValue to_offset, MlirValue from,
+                                 MlirValue from_offset, MlirValue count);
+// The operands of a kernel.transfer.
+enum { FR_TRANSFER_TO, FR_TRANSFER_FROM = 2, FR_TRANSFER_COUNT = 4 };
 // As an index; a constant or the allocation's own operand where that is known.
 MlirValue fr_kernel_dim(fr_builder *b, MlirValue buffer, size_t axis);
 // The operand that gave `buffer` its dynamic size along `axis`; null if it came from outside.
@@ -130,8 +145,11 @@ typedef struct fr_access {
 
 bool fr_match_access(MlirOperation op, fr_access *out);
 
-// Loops: kernel.parallel, kernel.ordered, kernel.reduce and kernel.grid. Operand i is the extent
-// of block argument i.
+// Loops: kernel.parallel, kernel.ordered, kernel.reduce, kernel.grid and kernel.blocks. Operand i
+// is the extent of block argument i.
+
+// The counters of a kernel.blocks: x, y and z of the block, then of the thread.
+enum { FR_BLOCK_X, FR_THREAD_X = 3, FR_BLOCKS_RANK = 6 };
 
 bool fr_is_kernel_loop(MlirOperation op);
 // Gives a builder at the end of the loop's body. `spec.operands` start with `rank` extents.

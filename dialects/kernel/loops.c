@@ -109,14 +109,24 @@ static bool verify_positions(MlirOperation op, size_t rank) {
 
 static bool verify_loop(MlirOperation op) { return verify_positions(op, fr_operand_count(op)); }
 
+static bool verify_outermost(MlirOperation op) {
+  for (MlirOperation outer = op; (outer = mlirOperationGetParentOperation(outer)).ptr;)
+    if (fr_is_kernel_loop(outer))
+      return fr_op_error(op, "cannot be inside a %s", fr_op_name(outer));
+  return true;
+}
+
+static bool verify_blocks(MlirOperation op) {
+  if (fr_operand_count(op) != FR_BLOCKS_RANK)
+    return fr_op_error(op, "needs six extents: x, y and z of the grid, then of a block");
+  return verify_outermost(op) && verify_loop(op);
+}
+
 static bool verify_grid(MlirOperation op) {
   size_t count = fr_operand_count(op);
   if (!count || !mlirTypeIsAF32(fr_type(fr_operand(op, count - 1))))
     return fr_op_error(op, "needs an f32 cost after its extents");
-  for (MlirOperation outer = op; (outer = mlirOperationGetParentOperation(outer)).ptr;)
-    if (fr_is_kernel_loop(outer))
-      return fr_op_error(op, "cannot be inside a %s", fr_op_name(outer));
-  return verify_positions(op, count - 1);
+  return verify_outermost(op) && verify_positions(op, count - 1);
 }
 
 static bool is_summable(MlirType type) {
@@ -204,6 +214,15 @@ static const fr_op_def ops[] = {
      .parse = parse_grid,
      .print = print_loop,
      .verify = verify_grid},
+    {.name = "blocks",
+     .summary =
+         "A launch of blocks of threads: three counters for the block, three for the thread.",
+     .operands = "extents...",
+     .regions = "body",
+     .traits = FR_RECURSIVE | FR_NO_TERMINATOR,
+     .parse = parse_loop,
+     .print = print_loop,
+     .verify = verify_blocks},
 };
 
 const fr_op_table fr_kernel_loop_ops = FR_OP_TABLE(ops);
@@ -211,7 +230,8 @@ const fr_op_table fr_kernel_loop_ops = FR_OP_TABLE(ops);
 bool fr_is_kernel_loop(MlirOperation op) {
   return op.ptr && mlirOperationGetNumRegions(op) == 1 &&
          (fr_op_is(op, "kernel.parallel") || fr_op_is(op, "kernel.reduce") ||
-          fr_op_is(op, "kernel.ordered") || fr_op_is(op, "kernel.grid"));
+          fr_op_is(op, "kernel.ordered") || fr_op_is(op, "kernel.grid") ||
+          fr_op_is(op, "kernel.blocks"));
 }
 
 fr_builder fr_kernel_loop(fr_builder *b, const char *name, size_t rank, fr_op_spec spec) {

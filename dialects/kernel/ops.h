@@ -6,7 +6,7 @@
 
 extern const fr_param_def fr_kernel_buffer_def, fr_kernel_indices_def, fr_kernel_sizes_def;
 extern const fr_op_table fr_kernel_function_ops, fr_kernel_loop_ops, fr_kernel_buffer_ops,
-    fr_kernel_access_ops, fr_kernel_index_ops;
+    fr_kernel_access_ops, fr_kernel_index_ops, fr_kernel_device_ops;
 
 // Emits an error unless some ancestor of `op` is named `ancestor`.
 bool fr_verify_inside(MlirOperation op, const char *ancestor);

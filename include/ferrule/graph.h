@@ -120,6 +120,9 @@ FR_API bool fr_graph_elementwise_at(size_t index, fr_elementwise_info *out);
 FR_API fr_status fr_graph_elementwise(fr_graph *graph, const char *name, const fr_value *operands,
                                       size_t count, fr_value *out);
 FR_API fr_status fr_graph_cast(fr_graph *graph, fr_value x, fr_dtype dtype, fr_value *out);
+// `x` on `device`: a copy, unless it is there already.
+FR_API fr_status fr_graph_transfer(fr_graph *graph, fr_value x, fr_device_ref device,
+                                   fr_value *out);
 // The array API's promotion, and NumPy's where that is silent, except that an integer with a
 // float gives that float, and float16 with bfloat16 gives float32. FR_DTYPE_NONE for a non-dtype.
 FR_API fr_dtype fr_dtype_promote(fr_dtype x, fr_dtype y);

@@ -103,6 +103,18 @@ fr_status fr_graph_cast(fr_graph *g, fr_value x, fr_dtype dtype, fr_value *out) 
   return fr_call_return(g, fr_convert(g, term, dtype, (fr_device_ref){0}), out);
 }
 
+fr_status fr_graph_transfer(fr_graph *g, fr_value x, fr_device_ref device, fr_value *out) {
+  fr_call_begin(g, "transfer");
+  fr_read_device(g, device);
+  fr_term term = fr_read_term(g, x);
+  MlirValue value = fr_convert(g, term, fr_default_dtype(&term), device);
+  fr_shape shape = fr_shape_or_scalar(value);
+  if (fr_same_device(shape.device, device))
+    return fr_call_return(g, value, out);
+  shape.device = device;
+  return fr_call_return(g, fr_add(g, "transfer", FR_VALUES(value), FR_NO_ATTRS, &shape), out);
+}
+
 // The operand of a reduction, in `dtype` if that is given.
 static MlirValue read_reduced(fr_graph *g, fr_value x, fr_dtype dtype, bool widens) {
   fr_term term = fr_read_term(g, x);

@@ -19,7 +19,13 @@ static MlirType buffer_type(MlirContext context, const fr_shape *shape) {
 }
 
 static fr_shape flattened(const fr_shape *shape) {
-  return (fr_shape){.dtype = shape->dtype, .rank = 1, .sizes = {count_of(shape)}};
+  return (fr_shape){
+      .dtype = shape->dtype, .device = shape->device, .rank = 1, .sizes = {count_of(shape)}};
+}
+
+static MlirAttribute device_attr(MlirContext context, const fr_shape *shape) {
+  return fr_device_attr(context,
+                        shape->device.kind == FR_DEVICE_GPU ? shape->device.index : FR_ON_HOST);
 }
 
 // An op that makes a buffer of `shape`, from `source` if that is not null.
@@ -30,7 +36,11 @@ static MlirValue emit_buffer(fr_host *host, fr_builder *b, const char *name, Mli
   for (size_t d = 0; d < shape->rank; d++)
     if (shape->sizes[d].terms.ptr)
       operands[count++] = fr_host_size(host, shape->sizes[d]);
-  return fr_emit_with(b, name, buffer_type(b->context, shape), (fr_values){operands, count}, attrs);
+  MlirValue buffer =
+      fr_emit_with(b, name, buffer_type(b->context, shape), (fr_values){operands, count}, attrs);
+  if (!source.ptr)
+    fr_set_attr(fr_definer(buffer), FR_KERNEL_DEVICE, device_attr(b->context, shape));
+  return buffer;
 }
 
 static MlirValue allocate(fr_host *host, fr_builder *b, const fr_shape *shape) {
@@ -150,6 +160,13 @@ static bool emit_tensor(host_writer *w, fr_tensor_plan *tensor) {
     define_symbol(w, tensor, scalar->round.storage->flat, scalar->shape.dtype);
     return true;
   }
+  if (tensor->role == FR_ROLE_TRANSFER) {
+    MlirValue to = memory_of(host, tensor->round.storage), start = fr_const_index(&host->body, 0);
+    fr_kernel_transfer(&host->body, to, start,
+                       fr_stored_as(tensor->operands.items[0])->round.storage->flat, start,
+                       fr_host_size(host, count_of(&tensor->shape)));
+    return true;
+  }
   if (tensor->round.copied_from)
     fr_emit_copy(host, memory_of(host, tensor->round.storage), tensor->round.copied_from->flat,
                  count_of(&tensor->shape));
@@ -232,7 +249,8 @@ static MlirAttribute signature_attr(const fr_plan *plan, const fr_tensor_plan *t
   MlirAttribute none = {0};
   return fr_dictionary_attr(
       context,
-      FR_ATTRS({FR_KERNEL_MUTABLE, is_mutable ? mlirUnitAttrGet(context) : none},
+      FR_ATTRS({FR_KERNEL_DEVICE, device_attr(context, shape)},
+               {FR_KERNEL_MUTABLE, is_mutable ? mlirUnitAttrGet(context) : none},
                {FR_KERNEL_NAME, name},
                {FR_KERNEL_SIZES,
                 is_static ? none : fr_kernel_sizes_attr(context, shape->sizes, shape->rank)}));

@@ -142,6 +142,7 @@ void fr_add_groups(fr_plan *plan, fr_tensor_plan *tensor) {
   switch (tensor->role) {
   case FR_ROLE_MEMORY:
   case FR_ROLE_BIND_SIZE:
+  case FR_ROLE_TRANSFER:
     break;
   case FR_ROLE_CONCAT:
     add_concat_groups(plan, tensor);

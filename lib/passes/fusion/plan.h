@@ -34,6 +34,7 @@ typedef enum fr_op_role {
   FR_ROLE_SCATTER,
   FR_ROLE_NONZERO,
   FR_ROLE_BIND_SIZE,
+  FR_ROLE_TRANSFER,
 } fr_op_role;
 
 // Memory. Tensors that are updated in place share one, each in its turn.

@@ -47,6 +47,8 @@ static bool is_written(const fr_call_graph *graph, MlirValue buffer, int calls_l
       writes = is_written(graph, fr_result(user, 0), calls_left);
     else if (fr_callee_of(graph, user))
       writes = callee_writes(graph, user, mlirOpOperandGetOperandNumber(use), calls_left);
+    else if (fr_op_is(user, "kernel.transfer"))
+      writes = mlirOpOperandGetOperandNumber(use) == FR_TRANSFER_TO;
     else
       writes = !fr_op_is(user, "kernel.load") && !fr_op_is(user, "kernel.dim") &&
                !fr_op_is(user, "kernel.prefetch") && !fr_op_is(user, "kernel.fits");

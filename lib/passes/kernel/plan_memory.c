@@ -44,7 +44,7 @@ static size_t last_use(const planner *p, MlirValue buffer) {
     if (fr_is_alias(user))
       at = last_use(p, fr_result(user, 0));
     else if (fr_op_is(user, "kernel.launch") || fr_op_is(user, "kernel.dim") ||
-             fr_match_access(user, &access))
+             fr_op_is(user, "kernel.transfer") || fr_match_access(user, &access))
       at = position_of(p, user);
     last = at > last ? at : last;
   }
@@ -100,8 +100,10 @@ static void place(planner *p, MlirOperation alloc) {
   size_t best = p->blocks.count, at = position_of(p, alloc);
   double least = INFINITY;
   for (size_t i = 0; i < p->blocks.count && least > 0; i++) {
-    double cost =
-        p->blocks.items[i].free_after < at ? mismatch(p, &p->blocks.items[i], size) : INFINITY;
+    const block_of_bytes *block = &p->blocks.items[i];
+    bool is_free =
+        block->free_after < at && fr_device_of(block->first_tenant) == fr_device_of(alloc);
+    double cost = is_free ? mismatch(p, block, size) : INFINITY;
     if (cost < least) {
       least = cost;
       best = i;
@@ -126,6 +128,8 @@ static void share(const block_of_bytes *block) {
   MlirValue memory = fr_emit(
       &b, "kernel.alloc", fr_flat_buffer_type(b.context, FR_UINT8, is_static ? count : FR_DYNAMIC),
       is_static ? FR_NO_VALUES : FR_VALUES(bytes));
+  fr_set_attr(fr_definer(memory), FR_KERNEL_DEVICE,
+              fr_get_attr(block->first_tenant, FR_KERNEL_DEVICE));
   for (size_t i = 0; i < block->tenants.count; i++) {
     MlirOperation tenant = block->tenants.items[i];
     b = fr_builder_before(tenant);
@@ -150,9 +154,10 @@ static bool claim_outputs(fr_arena *arena, MlirOperation function) {
                            "first block, and this its only return",
                            i);
       fr_builder b = fr_builder_before(alloc);
-      MlirValue output = fr_emit_with(&b, "kernel.output", fr_type(fr_result(alloc, 0)),
-                                      fr_operands_of(arena, alloc),
-                                      FR_ATTRS({"index", fr_int_attr(b.context, (int64_t)i)}));
+      MlirValue output = fr_emit_with(
+          &b, "kernel.output", fr_type(fr_result(alloc, 0)), fr_operands_of(arena, alloc),
+          FR_ATTRS({"index", fr_int_attr(b.context, (int64_t)i)},
+                   {FR_KERNEL_DEVICE, fr_get_attr(alloc, FR_KERNEL_DEVICE)}));
       fr_replace(&b, alloc, FR_VALUES(output));
     }
   return true;

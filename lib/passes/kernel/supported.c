@@ -5,8 +5,9 @@
 #include <string.h>
 
 static bool is_supported_op(MlirOperation op) {
-  static const char *const prefixes[] = {"kernel.", "arith.",     "math.",       "scf.", "vector.",
-                                         "cf.br",   "cf.cond_br", "func.return", "ub."};
+  static const char *const prefixes[] = {"kernel.", "arith.",      "math.",      "scf.",
+                                         "vector.", "cf.br",       "cf.cond_br", "func.return",
+                                         "ub.",     "gpu.barrier", "gpu.shuffle"};
   const char *name = fr_op_name(op);
   for (size_t i = 0; i < FR_COUNT(prefixes); i++)
     if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)

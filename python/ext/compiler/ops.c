@@ -23,6 +23,15 @@ static PyObject *cast(PyObject *self, PyObject *arguments) {
   return value_or_raise(fr_graph_cast(graph_of(self), x, (fr_dtype)dtype, &out), &out);
 }
 
+static PyObject *transfer(PyObject *self, PyObject *arguments) {
+  fr_value x, out;
+  int kind, index;
+  if (!PyArg_ParseTuple(arguments, "Kii", &x, &kind, &index))
+    return NULL;
+  fr_device_ref device = {(fr_device_kind)kind, index};
+  return value_or_raise(fr_graph_transfer(graph_of(self), x, device, &out), &out);
+}
+
 static PyObject *reduce(PyObject *self, PyObject *arguments) {
   int kind, keepdims, dtype;
   fr_value x, out;
@@ -181,6 +190,7 @@ static PyObject *nonzero(PyObject *self, PyObject *object) {
 PyMethodDef op_methods[] = {
     {"elementwise", elementwise, METH_VARARGS, NULL},
     {"cast", cast, METH_VARARGS, NULL},
+    {"transfer", transfer, METH_VARARGS, NULL},
     {"reduce", reduce, METH_VARARGS, NULL},
     {"cumulative_sum", cumulative_sum, METH_VARARGS, NULL},
     {"matmul", matmul, METH_VARARGS, NULL},
