@@ -14,6 +14,8 @@ config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.build_dir, "test")
 config.available_features.add(f"host={platform.machine()}")
+if shutil.which("ptxas"):
+    config.available_features.add("ptxas")
 if shutil.which("z3"):
     config.available_features.add("z3")
 

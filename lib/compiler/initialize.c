@@ -6,6 +6,7 @@
 #include "lib/passes/graph/passes.h"
 #include "lib/passes/passes.h"
 #include "lib/targets/cpu/cpu.h"
+#include "lib/targets/gpu/codegen.h"
 #include "lib/targets/math/passes.h"
 
 #include <pthread.h>
@@ -16,6 +17,7 @@ static const fr_pass_def *const passes[] = {
     &fr_rebind_index_widths, &fr_verify_index_widths, &fr_export_width_obligations,
     &fr_expand_math,         &fr_expand_half_floats,  &fr_cpu_pack_weights,
     &fr_cpu_schedule,        &fr_cpu_kernel_to_llvm,  &fr_cpu_return_on_failure,
+    &fr_gpu_legalize,
 };
 
 static fr_status register_all(void) {

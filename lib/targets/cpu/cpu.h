@@ -4,6 +4,7 @@
 
 #include "ferrule/pass.h"
 #include "lib/ir/arena.h"
+#include "lib/targets/codegen.h"
 
 typedef struct fr_cpu {
   const char *architecture, *triple, *name;
@@ -25,8 +26,6 @@ bool fr_cpu_from_options(fr_arena *arena, MlirOperation op, const fr_options *op
 
 extern const fr_pass_def fr_cpu_pack_weights, fr_cpu_schedule, fr_cpu_kernel_to_llvm,
     fr_cpu_return_on_failure;
-
-typedef enum fr_code_form { FR_FORM_LIBRARY, FR_FORM_LLVM, FR_FORM_ASSEMBLY } fr_code_form;
 
 // `module` is in the LLVM dialect. Text ends with a NUL that *size does not count.
 fr_status fr_cpu_generate_code(fr_arena *arena, const fr_cpu *cpu, MlirOperation module,

@@ -2,8 +2,10 @@
 //
 // In:  bf16 values that only constants, arith.bitcast, arith.extf and arith.truncf make or use.
 // Out: no bf16 value. f16 is converted only to and from f32, which processors have instructions
-//      for. Every narrowing rounds once, to nearest even.
+//      for. Every narrowing rounds once, to nearest even. Code for a GPU keeps arith.truncf from
+//      f32 to bf16: those back ends have an instruction for it, or write it out themselves.
 #include "ferrule/diagnostics.h"
+#include "lib/ir/inspect.h"
 #include "lib/targets/math/passes.h"
 #include "lib/targets/math/term.h"
 
@@ -12,6 +14,15 @@ static fr_dtype dtype_of(MlirValue value) {
 }
 
 static bool is_bf16(MlirValue value) { return dtype_of(value) == FR_BFLOAT16; }
+
+static bool runs_on_gpu(MlirOperation op) {
+  return fr_enclosing(op, "kernel.blocks").ptr || fr_enclosing(op, "gpu.module").ptr;
+}
+
+static bool is_native_truncation(MlirOperation op) {
+  return fr_op_is(op, "arith.truncf") && dtype_of(fr_operand(op, 0)) == FR_FLOAT32 &&
+         !fr_get_attr(op, "roundingmode").ptr && runs_on_gpu(op);
+}
 
 static fr_term cast(const char *name, fr_term x, fr_dtype dtype) {
   return fr_term_cast(name, x, fr_type_of_dtype(mlirTypeGetContext(fr_term_type(x)), dtype));
@@ -83,9 +94,11 @@ static fr_term expand_truncation(fr_formula *formula, MlirValue x, fr_dtype to) 
   fr_term single = fr_term_of(formula, x);
   if (from == FR_FLOAT64)
     single = round_to_odd(single);
-  if (to == FR_BFLOAT16 && (from == FR_FLOAT32 || from == FR_FLOAT64))
+  if (to == FR_BFLOAT16 && (from == FR_FLOAT32 || from == FR_FLOAT64) &&
+      !runs_on_gpu(formula->region->before))
     return cast("arith.bitcast", f32_to_bf16_bits(single), to);
-  return to == FR_FLOAT16 && from == FR_FLOAT64 ? cast("arith.truncf", single, to) : (fr_term){0};
+  bool is_half = to == FR_FLOAT16 || to == FR_BFLOAT16;
+  return is_half && from == FR_FLOAT64 ? cast("arith.truncf", single, to) : (fr_term){0};
 }
 
 static fr_term expand_bitcast(fr_formula *formula, MlirValue x, fr_dtype to) {
@@ -132,7 +145,7 @@ static bool touches_bf16(MlirOperation op) {
 }
 
 static MlirWalkResult remove_bf16(MlirOperation op, void *succeeded) {
-  if (!touches_bf16(op))
+  if (!touches_bf16(op) || is_native_truncation(op))
     return MlirWalkResultAdvance;
   if (!fr_op_is(op, "arith.bitcast") && !fr_op_is(op, "arith.constant")) {
     *(bool *)succeeded = fr_op_error(op, "a bf16 value may only be bitcast, extended to f32 or "

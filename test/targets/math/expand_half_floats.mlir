@@ -75,3 +75,24 @@ func.func @rejects_arithmetic(%x: i16) {
   %y = arith.addf %half, %half : bf16
   return
 }
+
+// -----
+
+// CHECK-LABEL: @a_gpu_rounds_from_f32_itself(
+// CHECK-SAME: %[[X:[^:]+]]: f32
+// CHECK: arith.truncf %[[X]] : f32 to bf16
+// CHECK: arith.truncf %{{.+}} : f64 to f32
+// CHECK: arith.ori
+// CHECK: arith.truncf %{{.+}} : f32 to bf16
+// CHECK-COUNT-2: arith.bitcast %{{.+}} : bf16 to i16
+gpu.module @kernels {
+  gpu.func @a_gpu_rounds_from_f32_itself(%x: f32, %y: f64, %p: !llvm.ptr<1>) kernel {
+    %a = arith.truncf %x : f32 to bf16
+    %b = arith.truncf %y : f64 to bf16
+    %a_bits = arith.bitcast %a : bf16 to i16
+    %b_bits = arith.bitcast %b : bf16 to i16
+    llvm.store %a_bits, %p : i16, !llvm.ptr<1>
+    llvm.store %b_bits, %p : i16, !llvm.ptr<1>
+    gpu.return
+  }
+}
