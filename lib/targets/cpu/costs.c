@@ -177,7 +177,8 @@ static bool has_f64(MlirBlock block) {
 fr_estimate fr_estimate_body(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop,
                              MlirValue counter) {
   MlirBlock body = fr_body(loop, 0);
-  fr_estimate estimate = {.lanes = counter.ptr ? cpu->vector_bytes / (has_f64(body) ? 8 : 4) : 1};
+  fr_estimate estimate = {.lanes =
+                              counter.ptr && cpu ? cpu->vector_bytes / (has_f64(body) ? 8 : 4) : 1};
   estimator s = {arena, cpu, &estimate, counter.ptr != NULL};
   if (counter.ptr)
     set_stride(&s, counter, 1);

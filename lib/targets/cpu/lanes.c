@@ -169,10 +169,15 @@ static bool has_uniform_operands(fr_emitter *e, MlirOperation op) {
   return uniform;
 }
 
-void fr_emit_op(fr_emitter *e, MlirOperation op) {
+static void emit_if_active(fr_emitter *e, MlirOperation op) {
+  fr_emitter *then = fr_nested_emitter(e, fr_if(&e->b, e->active).then);
+  then->active = (MlirValue){0};
+  fr_emit_plainly(then, op);
+  fr_yield(&then->b, FR_NO_VALUES);
+}
+
+void fr_emit_plainly(fr_emitter *e, MlirOperation op) {
   bool uniform = has_uniform_operands(e, op);
-  MlirLocation outer = e->b.loc;
-  e->b.loc = mlirOperationGetLocation(op);
   fr_access access;
   if (fr_op_is(op, "kernel.rebind"))
     fr_bind(e, fr_result(op, 0), as_index(e, fr_operand(op, 0)));
@@ -180,6 +185,8 @@ void fr_emit_op(fr_emitter *e, MlirOperation op) {
     fr_bind(e, fr_result(op, 0), emit_index_arithmetic(e, op));
   else if (fr_match_access(op, &access))
     fr_emit_access(e, op, &access);
+  else if (e->active.ptr && fr_op_is(op, "kernel.check"))
+    emit_if_active(e, op);
   else if (fr_op_is(op, "kernel.reduce"))
     fr_bind_reduced(e, op, fr_emit_partial(e, op, NULL));
   else if (fr_op_is(op, "kernel.parallel"))
@@ -192,6 +199,13 @@ void fr_emit_op(fr_emitter *e, MlirOperation op) {
     fr_emit_lane_check(e, op);
   else
     emit_pointwise(e, op);
+}
+
+void fr_emit_op(fr_emitter *e, MlirOperation op) {
+  MlirLocation outer = e->b.loc;
+  e->b.loc = mlirOperationGetLocation(op);
+  if (!e->intercept || !e->intercept(e, op))
+    fr_emit_plainly(e, op);
   e->b.loc = outer;
 }
 

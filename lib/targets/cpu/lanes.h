@@ -16,11 +16,15 @@ typedef struct fr_lanes {
 typedef struct fr_emitter {
   fr_builder b;
   fr_arena *arena;
-  const fr_cpu *cpu;
+  const fr_cpu *cpu; // NULL in a GPU's thread, whose loops choose no lanes of their own
   const struct fr_emitter *outer;
   fr_map values;
-  unsigned lanes; // 1: scalar code, whose loops may choose lanes of their own
-  MlirValue mask; // the lanes that are in use; null: all
+  unsigned lanes;   // 1: scalar code, whose loops may choose lanes of their own
+  MlirValue mask;   // the lanes that are in use; null: all
+  MlirValue active; // an i1; where it is false, accesses and checks do nothing. May be null.
+  // Sees each op first, and says whether it has emitted it. May be NULL.
+  bool (*intercept)(struct fr_emitter *e, MlirOperation op);
+  void *interceptor;
 } fr_emitter;
 
 // lanes.c
@@ -38,6 +42,8 @@ MlirValue fr_spread(fr_emitter *e, fr_lanes value);
 // Emits the ops of `block` whose results are not bound yet, except its terminator.
 void fr_emit_block(fr_emitter *e, MlirBlock block);
 void fr_emit_op(fr_emitter *e, MlirOperation op);
+// As if nothing intercepted `op` itself.
+void fr_emit_plainly(fr_emitter *e, MlirOperation op);
 
 // lanes_memory.c
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access);
@@ -52,11 +58,13 @@ MlirValue fr_lane_numbers(fr_builder *b, MlirType element, unsigned lanes);
 // True for the first `count` lanes; `count` is an index above -2^31, and may be too large.
 MlirValue fr_first_lanes(fr_builder *b, MlirValue count, unsigned lanes);
 MlirValue fr_half_of(fr_builder *b, MlirValue vector, bool upper);
-MlirValue fr_first_lane(fr_builder *b, MlirValue vector);
+MlirValue fr_lane_at(fr_builder *b, MlirValue vector, int64_t lane);
 // `kind` is one of the vector dialect's, such as "or".
 MlirValue fr_across_lanes(fr_builder *b, const char *kind, MlirValue vector);
 // Of a square of `count` vectors with `count` lanes, in place.
 void fr_transpose_vectors(fr_builder *b, MlirValue *rows, unsigned count);
+// Of two masks, either of which may be null for none.
+MlirValue fr_both(fr_builder *b, MlirValue x, MlirValue y);
 MlirValue fr_as_i64(fr_builder *b, MlirValue index);
 
 // costs.c
@@ -128,6 +136,13 @@ typedef struct fr_partial {
 fr_partial fr_empty_partial(fr_builder *b, MlirOperation reduce, unsigned lanes);
 fr_partial fr_merge_partials(fr_builder *b, MlirOperation reduce, fr_partial x, fr_partial y);
 fr_carried fr_carry_partial(MlirOperation reduce, fr_partial *partial);
+// `x` where `condition` holds, else `y`.
+fr_partial fr_choose_partial(fr_builder *b, MlirValue condition, fr_partial x, fr_partial y);
+// Merges `lanes` lanes into `wanted`.
+fr_partial fr_narrow_partial(fr_builder *b, MlirOperation reduce, fr_partial partial,
+                             unsigned lanes, unsigned wanted);
+// Adds the body's value at the position that the counters are bound to.
+fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial partial);
 // Over part of the first counter's range if `first` is not NULL.
 fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first);
 void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial);

@@ -1,11 +1,11 @@
 // Loads, stores and checks for all lanes at once.
 #include "lib/targets/cpu/lanes.h"
 
-static MlirValue both_masks(fr_emitter *e, MlirValue original) {
-  MlirValue own = original.ptr ? fr_in_all_lanes(e, original) : original;
-  if (own.ptr && e->mask.ptr)
-    return fr_binary(&e->b, "arith.andi", own, e->mask);
-  return own.ptr ? own : e->mask;
+static MlirValue all_masks(fr_emitter *e, MlirValue original) {
+  fr_lanes own = original.ptr ? fr_lanes_of(e, original) : (fr_lanes){0};
+  MlirValue shared = fr_both(&e->b, own.first, e->active);
+  shared = shared.ptr ? fr_splat(&e->b, shared, e->lanes) : shared;
+  return fr_both(&e->b, fr_both(&e->b, own.vector, shared), e->mask);
 }
 
 // Half floats travel as their bits, so that no library is needed to convert them.
@@ -29,6 +29,7 @@ static MlirValue load(fr_builder *b, MlirType type, MlirValue buffer, MlirValue 
 static MlirValue load_uniform(fr_emitter *e, MlirType type, MlirValue buffer, MlirValue offset,
                               MlirValue original_mask) {
   MlirValue mask = original_mask.ptr ? fr_lanes_of(e, original_mask).first : original_mask;
+  mask = fr_both(&e->b, mask, e->active);
   return load(&e->b, type, buffer, fr_to_index(&e->b, offset), mask);
 }
 
@@ -63,7 +64,7 @@ void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {
   bool is_plain = e->lanes == 1 ||
                   (position.stride.ptr && fr_match_int(position.stride, &stride) && stride == 1);
   MlirValue offset = fr_to_index(b, is_plain ? position.first : fr_spread(e, position));
-  MlirValue mask = both_masks(e, access->mask);
+  MlirValue mask = all_masks(e, access->mask);
   if (access->stored.ptr) {
     fr_kernel_store(b, stored_bits(e, access->stored), buffer, offset, mask);
     return;

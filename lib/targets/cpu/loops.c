@@ -86,7 +86,7 @@ void fr_emit_in_lanes(fr_emitter *e, MlirOperation loop, size_t counter,
 
 bool fr_has_own_lanes(fr_emitter *e, MlirOperation loop, fr_estimate *estimate) {
   size_t rank = fr_argument_count(fr_body(loop, 0));
-  return e->lanes == 1 && rank &&
+  return e->cpu && e->lanes == 1 && rank &&
          fr_choose_lanes(e->arena, e->cpu, loop, rank - 1, estimate) != SIZE_MAX;
 }
 

@@ -168,7 +168,7 @@ static void pack(packer *p, MlirSymbolTable symbols) {
 }
 
 static bool can_pack(packer *p, const fr_cpu *cpu, const fr_map *invariant) {
-  if (!fr_op_is(p->kernel->op, "kernel.func"))
+  if (!fr_op_is(p->kernel->op, "kernel.func") || fr_device_of(p->kernel->op) != FR_ON_HOST)
     return false;
   FR_FOR_EACH_OP(op, fr_body(p->kernel->op, 0)) {
     if (!fr_op_is(op, "kernel.parallel") || !fr_match_product(p->arena, cpu, op, &p->product))

@@ -42,7 +42,6 @@ static MlirOperation find_sum(MlirOperation parallel) {
 }
 
 static void choose_tile(const fr_cpu *cpu, fr_product *product) {
-  product->dtype = fr_dtype_of_type(fr_type(product->lhs));
   product->lanes = cpu->vector_bytes / (unsigned)fr_dtype_size(product->dtype);
   product->vectors = cpu->vector_registers / 8;
   int64_t columns;
@@ -78,6 +77,8 @@ bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel
   if (out->column == SIZE_MAX)
     return false;
   out->along_depth = fr_estimate_body(arena, cpu, out->reduce, fr_depth_counter(out));
-  choose_tile(cpu, out);
+  out->dtype = fr_dtype_of_type(fr_type(out->lhs));
+  if (cpu)
+    choose_tile(cpu, out);
   return true;
 }

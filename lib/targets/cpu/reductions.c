@@ -58,7 +58,7 @@ static MlirValue combine(fr_builder *b, const fr_reduction *kind, MlirValue x, M
   return fr_select(b, fr_cmpf(b, FR_UNORDERED, x, x), x, further);
 }
 
-static fr_partial choose(fr_builder *b, MlirValue condition, fr_partial x, fr_partial y) {
+fr_partial fr_choose_partial(fr_builder *b, MlirValue condition, fr_partial x, fr_partial y) {
   for (size_t i = 0; i < 2 && x.parts[i].ptr; i++)
     x.parts[i] = fr_select(b, condition, x.parts[i], y.parts[i]);
   return x;
@@ -71,18 +71,18 @@ fr_partial fr_merge_partials(fr_builder *b, MlirOperation reduce, fr_partial x, 
   MlirValue x_wins = beats(b, kind, x.parts[0], y.parts[0]);
   MlirValue y_wins = beats(b, kind, y.parts[0], x.parts[0]);
   MlirValue is_earlier = fr_cmpi(b, FR_SLT, x.parts[1], y.parts[1]);
-  return choose(b, fr_select(b, fr_binary(b, "arith.ori", x_wins, y_wins), x_wins, is_earlier), x,
-                y);
+  return fr_choose_partial(
+      b, fr_select(b, fr_binary(b, "arith.ori", x_wins, y_wins), x_wins, is_earlier), x, y);
 }
 
-static fr_partial narrow_to(fr_builder *b, MlirOperation reduce, fr_partial partial, unsigned lanes,
-                            unsigned wanted) {
+fr_partial fr_narrow_partial(fr_builder *b, MlirOperation reduce, fr_partial partial,
+                             unsigned lanes, unsigned wanted) {
   for (; lanes > wanted; lanes /= 2) {
     fr_partial halves[2] = {0};
     for (size_t i = 0; i < 2 && partial.parts[i].ptr; i++)
       for (size_t upper = 0; upper < 2; upper++) {
         MlirValue half = fr_half_of(b, partial.parts[i], upper);
-        halves[upper].parts[i] = lanes == 2 ? fr_first_lane(b, half) : half;
+        halves[upper].parts[i] = lanes == 2 ? fr_lane_at(b, half, 0) : half;
       }
     partial = fr_merge_partials(b, reduce, halves[0], halves[1]);
   }
@@ -101,7 +101,7 @@ static MlirValue emit_position(fr_emitter *e, MlirOperation reduce) {
   return fr_as_i64(&e->b, fr_spread(e, position));
 }
 
-static fr_partial emit_step(fr_emitter *e, MlirOperation reduce, fr_partial partial) {
+fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial partial) {
   const fr_reduction *kind = fr_reduction_of(reduce);
   MlirValue reduced = fr_reduced_value(reduce);
   MlirOperation product = fr_definer(reduced);
@@ -116,7 +116,7 @@ static fr_partial emit_step(fr_emitter *e, MlirOperation reduce, fr_partial part
   if (!kind->gives_position)
     return (fr_partial){{combine(&e->b, kind, partial.parts[0], value)}};
   fr_partial own = {{value, emit_position(e, reduce)}};
-  return choose(&e->b, beats(&e->b, kind, value, partial.parts[0]), own, partial);
+  return fr_choose_partial(&e->b, beats(&e->b, kind, value, partial.parts[0]), own, partial);
 }
 
 static fr_partial emit_span(fr_emitter *e, MlirOperation reduce, fr_span span, fr_partial partial) {
@@ -124,8 +124,8 @@ static fr_partial emit_span(fr_emitter *e, MlirOperation reduce, fr_span span, f
   fr_carried carried = fr_carry_partial(reduce, &partial);
   fr_emitter *body =
       fr_open_span(e, fr_argument(block, fr_argument_count(block) - 1), span, carried);
-  fr_partial next = emit_step(body, reduce, partial);
-  partial = span.is_masked ? choose(&body->b, body->mask, next, partial) : next;
+  fr_partial next = fr_emit_reduce_step(body, reduce, partial);
+  partial = span.is_masked ? fr_choose_partial(&body->b, body->mask, next, partial) : next;
   fr_close_loops(e, body, carried);
   return partial;
 }
@@ -139,7 +139,7 @@ fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *f
   fr_carried carried = fr_carry_partial(reduce, &partial);
   fr_emitter *inner = fr_open_counters(e, reduce, rank - in_lanes, first, carried);
   if (!in_lanes) {
-    partial = emit_step(inner, reduce, partial);
+    partial = fr_emit_reduce_step(inner, reduce, partial);
     fr_close_loops(e, inner, carried);
     return partial;
   }
@@ -154,11 +154,11 @@ fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *f
     }
     fr_partial wide =
         emit_span(inner, reduce, spans[i], fr_empty_partial(&inner->b, reduce, spans[i].lanes));
-    wide = narrow_to(&inner->b, reduce, wide, spans[i].lanes, lanes);
+    wide = fr_narrow_partial(&inner->b, reduce, wide, spans[i].lanes, lanes);
     partial = rank == 1 ? wide : fr_merge_partials(&inner->b, reduce, partial, wide);
   }
   fr_close_loops(e, inner, carried);
-  return narrow_to(&e->b, reduce, partial, lanes, 1);
+  return fr_narrow_partial(&e->b, reduce, partial, lanes, 1);
 }
 
 void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial) {

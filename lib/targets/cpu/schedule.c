@@ -48,6 +48,8 @@ static bool run(MlirOperation module, const fr_options *options) {
   bool scheduled = fr_cpu_from_options(&arena, module, options, &cpu);
   fr_op_list kernels = fr_collect_ops(&arena, module, "kernel.func");
   for (size_t i = 0; scheduled && i < kernels.count; i++) {
+    if (fr_device_of(kernels.items[i]) != FR_ON_HOST)
+      continue;
     bool has_grid = fr_collect_ops(&arena, kernels.items[i], "kernel.grid").count;
     scheduled = is_structured(&arena, kernels.items[i]) &&
                 (!has_grid || is_wholly_scheduled(&arena, kernels.items[i]));

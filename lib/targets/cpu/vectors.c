@@ -31,6 +31,10 @@ MlirValue fr_lane_numbers(fr_builder *b, MlirType element, unsigned lanes) {
                       FR_ATTRS({"value", mlirDenseElementsAttrGet(type, lanes, numbers)}));
 }
 
+MlirValue fr_both(fr_builder *b, MlirValue x, MlirValue y) {
+  return !x.ptr ? y : !y.ptr ? x : fr_binary(b, "arith.andi", x, y);
+}
+
 MlirValue fr_as_i64(fr_builder *b, MlirValue index) {
   return fr_rebind(b, index, fr_type_like(fr_type(index), mlirIntegerTypeGet(b->context, 64)));
 }
@@ -58,8 +62,8 @@ MlirValue fr_half_of(fr_builder *b, MlirValue vector, bool upper) {
   return shuffle(b, vector, vector, picks, half);
 }
 
-MlirValue fr_first_lane(fr_builder *b, MlirValue vector) {
-  MlirAttribute position = mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0});
+MlirValue fr_lane_at(fr_builder *b, MlirValue vector, int64_t lane) {
+  MlirAttribute position = mlirDenseI64ArrayGet(b->context, 1, &lane);
   return fr_emit_with(b, "vector.extract", fr_element_type(fr_type(vector)), FR_VALUES(vector),
                       FR_ATTRS({"static_position", position}));
 }
