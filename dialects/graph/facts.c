@@ -7,12 +7,12 @@
 enum { FACTS_TRIED = 8 };
 
 static void remember(fr_facts *facts, fr_size slack) {
-  int64_t *least = fr_map_get(&facts->least, slack.terms.ptr);
-  if (!least)
-    fr_map_put(facts->arena, &facts->least, slack.terms.ptr,
-               fr_arena_copy(facts->arena, &slack.constant, sizeof slack.constant));
-  else if (slack.constant < *least)
-    *least = slack.constant;
+  const int64_t *least = fr_map_get(&facts->least, slack.terms.ptr);
+  if (least && *least <= slack.constant)
+    return;
+  FR_PUSH(facts->arena, facts->former, (fr_former_bound){slack.terms.ptr, least});
+  fr_map_put(facts->arena, &facts->least, slack.terms.ptr,
+             fr_arena_copy(facts->arena, &slack.constant, sizeof slack.constant));
 }
 
 static fr_size slack_between(fr_size lesser, fr_size greater) {
@@ -49,9 +49,13 @@ bool fr_facts_prove_le(fr_facts *facts, fr_size x, fr_size y) {
 
 bool fr_facts_define(fr_facts *facts, fr_size symbol) {
   const char *name = fr_size_symbol_name(symbol);
-  bool fresh = !fr_map_get(&facts->defined, name);
-  fr_map_put(facts->arena, &facts->defined, name, name);
-  return fresh;
+  if (fr_map_get(&facts->defined, name))
+    return false;
+  fr_definition *definition = FR_NEW(facts->arena, fr_definition, 1);
+  definition->number = facts->definitions.count;
+  FR_PUSH(facts->arena, facts->definitions, definition);
+  fr_map_put(facts->arena, &facts->defined, name, definition);
+  return true;
 }
 
 void fr_facts_undefine(fr_facts *facts, fr_size symbol) {
@@ -63,24 +67,45 @@ fr_size fr_facts_fresh_symbol(fr_facts *facts, MlirContext context) {
     char name[24];
     snprintf(name, sizeof name, "_%zu", facts->next_symbol++);
     fr_size symbol = fr_size_symbol(context, name);
-    if (fr_facts_undefined(facts, symbol))
+    if (!fr_map_get(&facts->defined, fr_size_symbol_name(symbol)))
       return symbol;
   }
 }
 
 typedef struct search {
   const fr_map *defined;
+  size_t limit; // definitions from this one on do not count
   const char *missing;
 } search;
 
 static bool is_defined(const char *name, void *data) {
   search *state = data;
-  state->missing = fr_map_get(state->defined, name) ? NULL : name;
+  const fr_definition *found = fr_map_get(state->defined, name);
+  state->missing = found && !found->has_ended && found->number < state->limit ? NULL : name;
   return !state->missing;
 }
 
 const char *fr_facts_undefined(const fr_facts *facts, fr_size size) {
-  search state = {.defined = &facts->defined};
+  search state = {.defined = &facts->defined, .limit = SIZE_MAX};
   fr_size_each_symbol(size, is_defined, &state);
   return state.missing;
+}
+
+bool fr_facts_is_newer(const fr_facts *facts, fr_facts_mark mark, fr_size size) {
+  search state = {.defined = &facts->defined, .limit = mark.definitions};
+  return !fr_size_each_symbol(size, is_defined, &state);
+}
+
+fr_facts_mark fr_facts_enter(const fr_facts *facts) {
+  return (fr_facts_mark){facts->checked.count, facts->definitions.count, facts->former.count};
+}
+
+void fr_facts_leave(fr_facts *facts, fr_facts_mark mark) {
+  facts->checked.count = mark.checked;
+  while (facts->definitions.count > mark.definitions)
+    facts->definitions.items[--facts->definitions.count]->has_ended = true;
+  while (facts->former.count > mark.former) {
+    fr_former_bound former = facts->former.items[--facts->former.count];
+    fr_map_put(facts->arena, &facts->least, former.terms, former.least);
+  }
 }

@@ -70,7 +70,7 @@ static bool check_operands(fr_inference *inf) {
   inf->exact = true;
   for (size_t i = 0; i < inf->in_count; i++) {
     inf->exact &= fr_shape_is_known(&inf->in[i]);
-    if (!fr_same_device(inf->in[i].device, inf->in[0].device))
+    if (!row->changes_device && !fr_same_device(inf->in[i].device, inf->in[0].device))
       return fr_reject(inf, FR_CODE_DEVICE, "operands are on different devices: %s and %s",
                        fr_device_text(inf->context, inf->in[0].device),
                        fr_device_text(inf->context, inf->in[i].device));

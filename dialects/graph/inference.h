@@ -14,7 +14,7 @@ typedef struct fr_graph_op {
   bool (*infer)(fr_inference *inf);
   unsigned accepts; // the dtype kinds of the first operand; 0 for all
   bool elementwise;
-  bool changes_device; // its result is where it is declared, rather than with its operands
+  bool changes_device; // its operands and results need not be on one device
 } fr_graph_op;
 
 typedef enum fr_relation { FR_IS_EQUAL, FR_IS_AT_MOST } fr_relation;

@@ -215,5 +215,39 @@ FR_API fr_status fr_graph_nonzero(fr_graph *graph, fr_value x, const char *symbo
 FR_API fr_status fr_graph_bind_size(fr_graph *graph, fr_value scalar, const char *symbol,
                                     fr_dim *out);
 
+// Loops and branches.
+//
+// Between the calls that begin and end one, ops go into its region. They may use outer values, but
+// their own values, weights and constants aside, are gone once the region ends. Each call stores
+// one value in `arguments` or `results` for each that it is given. A scalar takes the dtype and
+// the device of the carry, or of the other branch's value.
+
+// The body runs once for each position along the `axes` of the sequences, of which there is at
+// least one. Its arguments are the carries, then the slices. NULL `axes`, here and below, means 0.
+FR_API fr_status fr_graph_begin_scan(fr_graph *graph, const fr_value *initial, size_t carries,
+                                     const fr_value *sequences, const int64_t *axes, size_t count,
+                                     bool reverse, fr_value *arguments);
+// `values` are the next carries, then what is to be stacked, each along its entry of `axes`.
+FR_API fr_status fr_graph_end_scan(fr_graph *graph, const fr_value *values, size_t count,
+                                   const int64_t *axes, fr_value *results);
+
+// First comes the condition, then the body. Both take the carries.
+FR_API fr_status fr_graph_begin_while(fr_graph *graph, const fr_value *initial, size_t count,
+                                      fr_value *arguments);
+// A predicate is a bool of rank 0. `arguments` gets the carries.
+FR_API fr_status fr_graph_begin_while_body(fr_graph *graph, fr_value predicate,
+                                           fr_value *arguments);
+FR_API fr_status fr_graph_end_while(fr_graph *graph, const fr_value *values, size_t count,
+                                    fr_value *results);
+
+FR_API fr_status fr_graph_begin_cond(fr_graph *graph, fr_value predicate);
+// `values` are the results if the predicate holds.
+FR_API fr_status fr_graph_begin_otherwise(fr_graph *graph, const fr_value *values, size_t count);
+FR_API fr_status fr_graph_end_cond(fr_graph *graph, const fr_value *values, size_t count,
+                                   fr_value *results);
+
+// Discards the innermost loop or branch that has not ended, if there is one.
+FR_API void fr_graph_cancel(fr_graph *graph);
+
 FR_END_DECLS
 #endif

@@ -7,7 +7,11 @@ fr_term fr_read_term(fr_graph *g, fr_value handle) {
   const fr_term *term = fr_find_term(g, handle);
   if (!term)
     fr_call_fail(g, FR_CODE_ARGUMENT, "an operand is not a value of graph '%s'", g->name);
-  return term ? *term : fr_term_for((MlirValue){0});
+  else if (term->is_gone)
+    fr_call_fail(g, FR_CODE_ARGUMENT,
+                 "an operand was made inside a loop or a branch, and exists only there; return it "
+                 "from there as a carry or a result");
+  return term && !term->is_gone ? *term : fr_term_for((MlirValue){0});
 }
 
 MlirValue fr_read_tensor(fr_graph *g, fr_value handle) {

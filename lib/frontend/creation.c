@@ -5,13 +5,22 @@
 #include <math.h>
 #include <stdlib.h>
 
+// Weights and constants are the function's, so that they outlast the region that first needs them.
+static MlirValue add_source(fr_graph *g, const char *name, fr_attr attr, const fr_shape *shape) {
+  MlirBlock current = g->builder.block;
+  g->builder.block = fr_body(g->function, 0);
+  MlirValue value = fr_add(g, name, FR_NO_VALUES, (fr_attrs){&attr, 1}, shape);
+  g->builder.block = current;
+  return value;
+}
+
 fr_status fr_graph_weight(fr_graph *g, const char *name, const fr_tensor_type *type,
                           fr_value *out) {
   fr_call_begin(g, "weight");
   fr_shape shape;
   fr_read_type(g, type, false, &shape);
   MlirAttribute key = fr_string_attr(g->context, name ? name : "");
-  MlirValue weight = fr_add(g, "weight", FR_NO_VALUES, FR_ATTRS({"name", key}), &shape);
+  MlirValue weight = add_source(g, "weight", (fr_attr){"name", key}, &shape);
   MlirType earlier = {fr_map_get(&g->weights, key.ptr)};
   if (weight.ptr && !earlier.ptr) {
     fr_map_put(&g->arena, &g->weights, key.ptr, fr_type(weight).ptr);
@@ -52,7 +61,7 @@ static MlirValue add_constant(fr_graph *g, const fr_shape *shape, const void *da
                             : mlirDenseElementsAttrRawBufferGet(type, bytes, data);
   if (!dense.ptr)
     fr_call_fail(g, FR_CODE_MEMORY, "out of memory for %zu bytes", bytes);
-  return fr_add(g, "constant", FR_NO_VALUES, FR_ATTRS({"value", dense}), shape);
+  return add_source(g, "constant", (fr_attr){"value", dense}, shape);
 }
 
 fr_status fr_graph_constant(fr_graph *g, const fr_tensor_type *type, const void *data, size_t bytes,

@@ -44,6 +44,8 @@ fr_status fr_graph_create(const char *name, fr_graph **out) {
 void fr_graph_destroy(fr_graph *g) {
   if (!g)
     return;
+  while (g->open)
+    fr_graph_cancel(g);
   if (g->module.ptr)
     mlirModuleDestroy(g->module);
   mlirContextDestroy(g->context);
@@ -85,6 +87,11 @@ fr_status fr_graph_type_of(fr_graph *g, fr_value value, fr_tensor_type *out) {
   return fr_call_end(g);
 }
 
+static void check_no_open_region(fr_graph *g, const char *problem) {
+  if (g->open)
+    fr_call_fail(g, FR_CODE_ARGUMENT, "%s inside a loop or a branch", problem);
+}
+
 static void check_input(fr_graph *g, const char *name, const fr_shape *shape, fr_input_kind kind) {
   if ((unsigned)kind > FR_INPUT_WEAK)
     fr_call_fail(g, FR_CODE_ARGUMENT, "%d is not a kind of input", (int)kind);
@@ -103,6 +110,7 @@ static void check_input(fr_graph *g, const char *name, const fr_shape *shape, fr
 fr_status fr_graph_input(fr_graph *g, const char *name, const fr_tensor_type *type,
                          fr_input_kind kind, fr_value *out) {
   fr_call_begin(g, "input");
+  check_no_open_region(g, "an input cannot be added");
   name = name && *name ? fr_string_of_attr(fr_string_attr(g->context, name)) : NULL;
   fr_shape shape;
   fr_read_type(g, type, true, &shape);
@@ -133,7 +141,11 @@ fr_status fr_graph_write(fr_graph *g, fr_value input, fr_value value) {
   fr_call_begin(g, "write");
   MlirValue argument = fr_read_term(g, input).value;
   fr_input *target = NULL;
-  if (argument.ptr && mlirValueIsABlockArgument(argument))
+  if (g->open)
+    fr_call_fail(g, FR_CODE_ARGUMENT,
+                 "a mutable input cannot be written to inside a loop or a branch; pass it through "
+                 "as a carry or a result, and assign that to it afterwards");
+  if (!g->error && argument.ptr && mlirValueIsABlockArgument(argument))
     target = &g->inputs.items[mlirBlockArgumentGetArgNumber(argument)];
   if (!target || !target->last_value.ptr) {
     fr_call_fail(g, FR_CODE_ARGUMENT, "only a mutable input can be written to");
@@ -155,7 +167,7 @@ fr_status fr_graph_bound(fr_graph *g, fr_dim size, int64_t max) {
   if (g->error)
     return fr_call_end(g);
   // On entry, only what holds there can make the check needless.
-  bool on_entry = !fr_facts_undefined(&g->entry, bounded);
+  bool on_entry = !g->open && !fr_facts_undefined(&g->entry, bounded);
   fr_inference inf = fr_checker(g);
   if (on_entry) {
     inf.facts = &g->entry;
@@ -188,7 +200,7 @@ static MlirOperation close_function(fr_graph *g) {
   }
   for (size_t i = 0; i < inputs; i++) {
     const fr_input *input = &g->inputs.items[i];
-    types[i] = fr_type(fr_argument(g->builder.block, i));
+    types[i] = fr_type(fr_argument(fr_body(g->function, 0), i));
     attrs[i] = dictionary_of(context, "graph.name",
                              input->name ? fr_string_attr(context, input->name) : none);
     if (input->last_value.ptr) {
@@ -206,15 +218,16 @@ static MlirOperation close_function(fr_graph *g) {
   fr_set_attr(g->function, "arg_attrs", mlirArrayAttrGet(context, (intptr_t)inputs, attrs));
   fr_set_attr(g->function, "res_attrs",
               mlirArrayAttrGet(context, (intptr_t)results, attrs + inputs));
+  fr_builder end = fr_builder_at_end(fr_body(g->function, 0), g->builder.loc);
   MlirOperation terminator =
-      fr_create(&g->builder, "func.return", (fr_op_spec){.operands = {returned, results}});
+      fr_create(&end, "func.return", (fr_op_spec){.operands = {returned, results}});
   fr_arena_release(&scratch);
   return terminator;
 }
 
 static void check_input_symbols(fr_graph *g) {
   for (size_t i = 0; !g->error && i < g->inputs.count; i++) {
-    fr_shape shape = fr_shape_of(fr_argument(g->builder.block, i));
+    fr_shape shape = fr_shape_of(fr_argument(fr_body(g->function, 0), i));
     for (size_t axis = 0; axis < shape.rank; axis++) {
       const char *name = fr_facts_undefined(&g->entry, shape.sizes[axis]);
       if (name)
@@ -227,6 +240,7 @@ static void check_input_symbols(fr_graph *g) {
 fr_status fr_graph_finish(fr_graph *g, const fr_value *outputs, size_t count) {
   if (!fr_call_begin(g, "output") || !fr_check_list(g, outputs, count))
     return fr_call_end(g);
+  check_no_open_region(g, "a graph cannot be finished");
   check_input_symbols(g);
   size_t handles = g->terms.count;
   for (size_t i = 0; i < count; i++)

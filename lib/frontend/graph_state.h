@@ -15,6 +15,7 @@ typedef struct fr_term {
   MlirValue value;
   fr_dtype dtype;
   bool weak;
+  bool is_gone; // it was made in a region that has ended
   union {
     uint64_t bits; // bool, int64 and uint64
     double real;
@@ -28,11 +29,15 @@ typedef struct fr_input {
   MlirValue last_value; // null unless it is mutable
 } fr_input;
 
+// A loop or a branch whose regions are being built.
+typedef struct fr_open_op fr_open_op;
+
 struct fr_graph {
   MlirContext context;
   MlirModule module;
   MlirOperation function;
   fr_builder builder;
+  fr_open_op *open; // the innermost
   fr_arena arena;
   uint32_t serial; // the upper half of its handles
   bool finished;

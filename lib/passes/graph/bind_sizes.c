@@ -4,7 +4,7 @@
 // Out: each type is canonical and has no bare `?`, and each symbol is defined before its use.
 //      What an op requires of its sizes is proven, or follows from a graph.check before it, so
 //      later passes may rewrite and remove ops freely. No graph.split remains.
-#include "dialects/graph/inference.h"
+#include "dialects/graph/control.h"
 #include "lib/passes/graph/passes.h"
 
 typedef struct binder {
@@ -102,14 +102,65 @@ static bool expand_split(binder *state, MlirOperation split) {
   return true;
 }
 
+static bool bind_op(binder *state, MlirOperation op);
+
+static bool bind_region(binder *state, MlirOperation owner, size_t index) {
+  MlirBlock block = fr_body(owner, index);
+  MlirOperation yield = fr_yield_of(owner, index);
+  fr_facts_mark mark = fr_facts_enter(&state->facts);
+  FR_FOR_EACH_OP(op, block) {
+    state->op = op;
+    if (op.ptr != yield.ptr && !bind_op(state, op))
+      return false;
+  }
+  fr_inference inf = inference_for(state);
+  if (!fr_require_yield(&inf, owner, index))
+    return fr_op_error(yield, "%s", inf.problem);
+  fr_facts_leave(&state->facts, mark);
+  state->seen_types = (fr_map){0};
+  state->op = owner;
+  return true;
+}
+
+static bool bind_regions(binder *state, MlirOperation op) {
+  size_t regions = (size_t)mlirOperationGetNumRegions(op);
+  for (size_t r = 0; r < regions; r++) {
+    MlirBlock block = fr_body(op, r);
+    for (size_t i = 0; i < fr_argument_count(block); i++) {
+      const char *name = undefined_in_type(state, fr_type(fr_argument(block, i)));
+      if (name)
+        return fr_op_error(op, "no argument's size and no earlier op defines symbol '%s'", name);
+    }
+    fr_inference inf = inference_for(state);
+    if (!fr_bind_region_arguments(&inf, op, r))
+      return fr_op_error(op, "%s", inf.problem);
+  }
+  for (size_t r = 0; r < regions; r++)
+    if (!bind_region(state, op, r))
+      return false;
+  return true;
+}
+
+static bool check_outer_sizes(binder *state, MlirOperation op) {
+  for (size_t i = 0; i < fr_result_count(op); i++) {
+    const char *name = undefined_in_type(state, fr_type(fr_result(op, i)));
+    if (name)
+      return fr_op_error(op, "result %zu has the size '%s', which exists only inside its region", i,
+                         name);
+  }
+  return true;
+}
+
 static bool bind_op(binder *state, MlirOperation op) {
   if (!fr_graph_op_of(op))
     return fr_op_error(op, "a function on tensors may hold only graph ops");
-  if (!check_symbols(state, op))
+  if (!check_symbols(state, op) || !bind_regions(state, op))
     return false;
   fr_inference inf = inference_for(state);
   if (!fr_graph_infer(&inf, op, true))
     return fr_op_error(op, "%s", inf.problem);
+  if (fr_is_control(op))
+    return check_outer_sizes(state, op);
   if (fr_op_is(op, "graph.split"))
     return expand_split(state, op);
   if (fr_op_is(op, "graph.weight"))
@@ -148,8 +199,9 @@ static bool read_arguments(binder *state, MlirOperation function) {
 static void name_unknown_sizes(binder *state, MlirBlock body) {
   // New names must also avoid those that ops define further on.
   fr_facts later = {.arena = state->arena};
-  FR_FOR_EACH_OP(op, body) {
-    fr_size symbol = symbol_defined_by(op);
+  fr_op_list ops = fr_collect_ops(state->arena, mlirBlockGetParentOperation(body), NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    fr_size symbol = symbol_defined_by(ops.items[i]);
     if (symbol.terms.ptr)
       fr_facts_define(&later, symbol);
   }

@@ -16,6 +16,7 @@ typedef struct kept_op {
 } kept_op;
 
 typedef struct folder {
+  const struct folder *outer; // that of the block around this one
   fr_arena arena;
   fr_map by_hash;
   FR_ARRAY(MlirOperation) kept; // in order; these are final
@@ -23,7 +24,8 @@ typedef struct folder {
 } folder;
 
 static bool has_no_effect(const fr_op_def *def) {
-  return def && def->traits & (FR_PURE | FR_MAY_FAIL | FR_CONSTANT);
+  return def && def->traits & (FR_PURE | FR_MAY_FAIL | FR_CONSTANT) &&
+         !(def->traits & FR_TERMINATOR);
 }
 
 static uintptr_t mix(uintptr_t hash, const void *part) {
@@ -65,9 +67,10 @@ static bool same_op(MlirOperation x, MlirOperation y) {
 static MlirOperation first_equal(folder *state, MlirOperation op) {
   const void *hash = hash_of(op);
   kept_op entry = {op, fr_map_get(&state->by_hash, hash)};
-  for (const kept_op *other = entry.same_hash; other; other = other->same_hash)
-    if (same_op(op, other->op))
-      return other->op;
+  for (const folder *scope = state; scope; scope = scope->outer)
+    for (const kept_op *other = fr_map_get(&scope->by_hash, hash); other; other = other->same_hash)
+      if (same_op(op, other->op))
+        return other->op;
   fr_map_put(&state->arena, &state->by_hash, hash,
              fr_arena_copy(&state->arena, &entry, sizeof entry));
   return op;
@@ -86,9 +89,13 @@ static MlirValue folded_value(folder *state, fr_builder *b, MlirOperation op) {
   return fr_result(fr_graph_materialize(b, folded.constant, fr_type(fr_result(op, 0))), 0);
 }
 
+static void fold_block(const folder *outer, MlirBlock block);
+
 // Says whether `op` was replaced, by existing values or by new ops in its place.
 static bool simplify(folder *state, MlirOperation op) {
   const fr_op_def *def = fr_graph_op_of(op);
+  for (intptr_t i = 0; def && i < mlirOperationGetNumRegions(op); i++)
+    fold_block(state, fr_body(op, (size_t)i));
   if (!has_no_effect(def) || fr_result_count(op) != 1)
     return false;
   fr_builder b = fr_builder_before(op);
@@ -110,8 +117,8 @@ static bool is_unused(MlirOperation op) {
   return has_no_effect(fr_graph_op_of(op));
 }
 
-static void fold_block(MlirBlock block) {
-  folder state = {0};
+static void fold_block(const folder *outer, MlirBlock block) {
+  folder state = {.outer = outer};
   for (;;) {
     size_t count = state.kept.count;
     MlirOperation op = count ? mlirOperationGetNextInBlock(state.kept.items[count - 1])
@@ -131,7 +138,7 @@ static bool fold_module(MlirOperation module, const fr_options *options) {
   (void)options;
   FR_FOR_EACH_OP(function, fr_body(module, 0)) {
     if (fr_is_graph_function(function) && fr_body(function, 0).ptr)
-      fold_block(fr_body(function, 0));
+      fold_block(NULL, fr_body(function, 0));
   }
   return true;
 }

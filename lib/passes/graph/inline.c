@@ -7,15 +7,16 @@
 
 // The first call in any graph function; null if there is none.
 static MlirOperation first_call(MlirOperation module) {
+  fr_arena arena = {0};
+  MlirOperation call = {0};
   FR_FOR_EACH_OP(function, fr_body(module, 0)) {
-    if (!fr_is_graph_function(function) || !fr_body(function, 0).ptr)
-      continue;
-    FR_FOR_EACH_OP(op, fr_body(function, 0)) {
-      if (fr_op_is(op, "func.call"))
-        return op;
-    }
+    fr_op_list calls = {0};
+    if (!call.ptr && fr_is_graph_function(function))
+      calls = fr_collect_ops(&arena, function, "func.call");
+    call = calls.count ? calls.items[0] : call;
   }
-  return (MlirOperation){0};
+  fr_arena_release(&arena);
+  return call;
 }
 
 static bool has_private_graph(MlirOperation module) {
