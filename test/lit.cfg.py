@@ -1,5 +1,6 @@
 """Run with `lit -sv build/test`, or name a test below it: `lit -v build/test/ir/syntax.mlir`."""
 
+import ctypes.util
 import os
 import platform
 import shlex
@@ -14,6 +15,9 @@ config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.build_dir, "test")
 config.available_features.add(f"host={platform.machine()}")
+if comgr := ctypes.util.find_library("amd_comgr"):
+    config.available_features.add("comgr")
+    config.substitutions.append(("%comgr", comgr))
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")
 if shutil.which("z3"):

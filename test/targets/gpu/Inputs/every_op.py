@@ -1,15 +1,16 @@
 """Prints a gpu.module with a kernel for each type, which has every op that can reach a back end."""
 
-EXPANDED = "exp log sin tanh erf rsqrt"
-FLOAT_UNARY = [f"math.{name}" for name in "absf sqrt floor ceil trunc round roundeven".split()]
-FLOAT_BINARY = ["math.copysign"] + [
-    f"arith.{name}f" for name in "add sub mul div maximum minimum maxnum minnum".split()
-]
-INT_UNARY = [f"math.{name}" for name in "absi ctlz cttz ctpop".split()]
-INT_BINARY = [
-    f"arith.{name}i"
-    for name in "mul divs divu rems remu floordivs ceildivs maxs minu shl shrs shru".split()
-]
+
+def names(pattern, stems):
+    return [pattern.format(stem) for stem in stems.split()]
+
+
+EXPANDED = names("math.{}", "exp log sin tanh erf rsqrt")
+FLOAT_UNARY = names("math.{}", "absf sqrt floor ceil trunc round roundeven")
+FLOAT_BINARY = names("arith.{}f", "add sub mul div maximum minimum maxnum minnum")
+FLOAT_BINARY.append("math.copysign")
+INT_UNARY = names("math.{}", "absi ctlz cttz ctpop")
+INT_BINARY = names("arith.{}i", "mul divs divu rems remu floordivs ceildivs maxs minu shl shrs")
 FLOATS = ["f16", "f32", "f64"]
 INTS = ["i8", "i16", "i32", "i64"]
 
@@ -38,7 +39,7 @@ def ops_on(element, shaped):
         if to != element:
             yield cast("extf" if to > element else "truncf", to)
     if element != "f16" and own == element:
-        yield from ((f"math.{name} %x : {own}", own) for name in EXPANDED.split())
+        yield from ((f"{name} %x : {own}", own) for name in EXPANDED)
         yield f"arith.remf %x, %y : {own}", own
 
 

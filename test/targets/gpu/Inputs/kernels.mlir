@@ -80,6 +80,34 @@ module attributes {gpu.container_module} {
       }
       gpu.return
     }
+
+    // Gathers the lanes whose index is below `n`. The first thread with another records its id + 1.
+    gpu.func @lookup(%global: !llvm.ptr<1>, %n: i32, %indices: !llvm.ptr<1>, %failure: !llvm.ptr<1>)
+        kernel {
+      %none = arith.constant dense<0.0> : vector<4xf32>
+      %zero = arith.constant 0 : i64
+      %one = arith.constant 1 : i64
+      %t = gpu.thread_id x
+      %i = arith.index_cast %t : index to i64
+      %table = llvm.addrspacecast %global : !llvm.ptr<1> to !llvm.ptr
+      %own = llvm.getelementptr %indices[%i] : (!llvm.ptr<1>, i64) -> !llvm.ptr<1>, vector<4xi32>
+      %at = llvm.load %own {alignment = 16} : !llvm.ptr<1> -> vector<4xi32>
+      %limit = vector.broadcast %n : i32 to vector<4xi32>
+      %inside = arith.cmpi ult, %at, %limit : vector<4xi32>
+      %pointers = llvm.getelementptr %table[%at]
+          : (!llvm.ptr, vector<4xi32>) -> vector<4x!llvm.ptr>, f32
+      %found = llvm.intr.masked.gather %pointers, %inside, %none {alignment = 4 : i32}
+          : (vector<4x!llvm.ptr>, vector<4xi1>, vector<4xf32>) -> vector<4xf32>
+      llvm.intr.masked.store %found, %own, %inside {alignment = 16 : i32}
+          : vector<4xf32>, vector<4xi1> into !llvm.ptr<1>
+      %all = vector.reduction <and>, %inside : vector<4xi1> into i1
+      scf.if %all {
+      } else {
+        %id = arith.addi %i, %one : i64
+        %old = llvm.cmpxchg %failure, %zero, %id monotonic monotonic : !llvm.ptr<1>, i64
+      }
+      gpu.return
+    }
   }
 
   func.func @host(%x: f32) -> f32 {
