@@ -28,6 +28,8 @@ ferrule_add_unit_tests(unit/private ferrule-objects)
 add_executable(gpu-codegen targets/gpu/Inputs/gpu-codegen.c)
 target_link_libraries(gpu-codegen PRIVATE ferrule-objects)
 
+add_subdirectory(hip)
+
 find_package(Python COMPONENTS Interpreter QUIET)
 find_program(FERRULE_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
