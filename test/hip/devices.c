@@ -127,9 +127,10 @@ HIP_API hipDeviceTotalMem(size_t *bytes, int ordinal) {
 
 // Of hipDeviceProp_t, only gcnArchName is filled in.
 static hip_error describe(char *properties, size_t size, size_t name_offset, int ordinal) {
-  if (check_ordinal(ordinal))
-    return hipErrorInvalidDevice;
-  const char *chip = hip_device_at(ordinal)->chip;
+  const hip_device *device = hip_device_at(ordinal);
+  if (!device)
+    return check_ordinal(ordinal);
+  const char *chip = device->chip;
   memset(properties, 0, size);
   (void)snprintf(properties + name_offset, 256, "%s%s", chip,
                  strncmp(chip, "gfx9", 4) == 0 ? ":sramecc+:xnack-" : "");
