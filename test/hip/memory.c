@@ -81,7 +81,8 @@ static hip_error copy(void *to, const hip_device *to_device, const void *from,
   if (!size)
     return hipSuccess;
   if (!is_on(to_device, to, size) || !is_on(from_device, from, size))
-    return hip_fail(hipErrorInvalidValue, "the %s of a copy of %zu bytes is not where it is said to be",
+    return hip_fail(hipErrorInvalidValue,
+                    "the %s of a copy of %zu bytes is not where it is said to be",
                     is_on(to_device, to, size) ? "source" : "destination", size);
   memmove(to, from, size);
   return hipSuccess;
@@ -107,12 +108,22 @@ HIP_API hipMemcpyPeerAsync(void *to, int to_ordinal, const void *from, int from_
   return copy(to, hip_device_at(to_ordinal), from, hip_device_at(from_ordinal), size);
 }
 
-HIP_API hipMemsetD8Async(void *to, unsigned char value, size_t size, void *stream) {
+static hip_error fill(char *to, const void *value, size_t width, size_t count, void *stream) {
   HIP_ENTER();
-  if (size && !is_on(hip_device_of(stream), to, size))
-    return hip_fail(hipErrorInvalidValue, "%zu bytes at %p are not on the device", size, to);
-  memset(to, value, size);
+  if (count && (!is_on(hip_device_of(stream), to, width * count) || (uintptr_t)to % width))
+    return hip_fail(hipErrorInvalidValue, "the device has no %zu words of %zu bytes at %p", count,
+                    width, (void *)to);
+  for (size_t i = 0; i < count; i++)
+    memcpy(to + i * width, value, width);
   return hipSuccess;
+}
+
+HIP_API hipMemsetD8Async(void *to, unsigned char value, size_t count, void *stream) {
+  return fill(to, &value, sizeof value, count, stream);
+}
+
+HIP_API hipMemsetD32Async(void *to, int value, size_t count, void *stream) {
+  return fill(to, &value, sizeof value, count, stream);
 }
 
 typedef struct pointer_attributes {
