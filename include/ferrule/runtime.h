@@ -9,6 +9,32 @@
 
 FR_BEGIN_DECLS
 
+// GPUs
+//
+// The first of these functions to be called loads the drivers. Work on a GPU is queued on a stream
+// that all threads share, and that keeps in order with the vendor's default stream. A stream is a
+// CUstream or a hipStream_t.
+
+typedef struct fr_gpu_info {
+  const char *name;
+  const char *architecture; // the compiler's target for it: "sm_86", "gfx942"
+  const char *uuid;         // "" if the driver has none
+  uint64_t memory_bytes;
+  const char *api;            // "CUDA" or "HIP"
+  const char *driver_version; // of that API: "13.0"
+  int32_t ordinal;            // its number in that API, and in DLPack
+  bool is_simulated;
+} fr_gpu_info;
+
+// The GPUs that Ferrule can use; none without a driver. Fails if FERRULE_SIM or FERRULE_SYNC is
+// bad.
+FR_API fr_status fr_gpu_count(int32_t *count);
+// *out lives as long as the process. If there is no such GPU, the error says why.
+FR_API fr_status fr_gpu_describe(int32_t index, const fr_gpu_info **out);
+FR_API fr_status fr_gpu_stream(int32_t index, void **stream);
+// Waits for the work that has been queued on the device.
+FR_API fr_status fr_device_synchronize(fr_device_ref device);
+
 // Buffers
 
 // Reference-counted memory. A buffer may outlive every other object.
@@ -17,7 +43,8 @@ typedef struct fr_buffer fr_buffer;
 // Uninitialised, and aligned to 64 bytes. The caller releases *out.
 FR_API fr_status fr_buffer_create(fr_device_ref device, size_t bytes, fr_buffer **out);
 // Borrows `data`. When the last reference goes, on whichever thread, `release(context)` is called
-// with no lock held; `release` may be NULL. On failure it is not called.
+// with no lock held; `release` may be NULL. On failure it is not called. On a GPU that is still
+// busy it is called later, at the latest by fr_device_synchronize.
 FR_API fr_status fr_buffer_wrap(fr_device_ref device, void *data, size_t bytes,
                                 void (*release)(void *context), void *context, fr_buffer **out);
 // Both accept NULL. fr_buffer_retain returns its argument.
@@ -45,8 +72,12 @@ typedef struct fr_tensor {
 // Dense and uninitialised. The caller releases out->buffer.
 FR_API fr_status fr_tensor_create(fr_device_ref device, fr_dtype dtype, int32_t rank,
                                   const int64_t *sizes, fr_tensor *out);
-// The two have equal dtypes and sizes and any strides, and may overlap.
+// The two have equal dtypes and sizes and any strides, and may overlap or be on different devices.
+// On a GPU the copy is queued, but it is done with host memory on return.
 FR_API fr_status fr_tensor_copy(const fr_tensor *destination, const fr_tensor *source);
+// Makes another stream of the tensor's GPU wait for the work queued so far, and keeps its buffer's
+// memory from being reused while that stream may still use it. Does nothing on the CPU.
+FR_API fr_status fr_tensor_lend(const fr_tensor *tensor, void *stream);
 
 // Weight files
 
@@ -112,6 +143,9 @@ FR_API fr_status fr_model_load_file(const char *path, unsigned flags, fr_model *
 // Copies `bytes`.
 FR_API fr_status fr_model_load_memory(const void *bytes, size_t size, unsigned flags,
                                       fr_model **out);
+// A model loads even where its GPUs are missing or cannot run its code, so that it can be inspected
+// and saved. This gives the error that its calls would.
+FR_API fr_status fr_model_check_devices(const fr_model *model);
 // No call may be using the model. Accepts NULL.
 FR_API void fr_model_destroy(fr_model *model);
 // Writes the artifact with the weights that are bound now. `path` is replaced atomically.
@@ -128,7 +162,8 @@ FR_API const char *fr_model_width_report(const fr_model *model);
 FR_API fr_status fr_model_find_entry(const fr_model *model, const char *name, size_t *entry);
 
 // Dense, aligned memory is used where it lies and must not change while it is bound (bind it
-// again after a change); the model retains value->buffer. Other memory is copied. Calls that are
+// again after a change); the model retains value->buffer. Other memory is copied, as is that of
+// another device. Calls that are
 // already running finish with the old weights.
 FR_API fr_status fr_model_bind_weight(fr_model *model, const char *name, const fr_tensor *value);
 // Maps a safetensors file and binds each weight that it has; other tensors in it are ignored.
@@ -154,12 +189,17 @@ typedef struct fr_call_options {
   void (*before_long_work)(void *context);
   void (*after_long_work)(void *context);
   void *context;
+  // Queues the work on `stream`, which belongs to the GPU of the first argument or result that is
+  // on one. It is kept in order with the runtime's own stream only if the call uses a weight or an
+  // operand that has a buffer, or allocates a result.
+  bool use_stream;
+  void *stream;
 } fr_call_options;
 
 // Checks every argument against the signature, then runs the entry point. Fills `results`, whose
 // buffers the caller releases; those that the runtime allocated are dense. On failure there is
 // nothing to release, and mutable arguments and supplied outputs may be partly written.
-// `options` may be NULL.
+// Work on a GPU may still be running on return. `options` may be NULL.
 FR_API fr_status fr_model_call(fr_model *model, size_t entry, const fr_tensor *arguments,
                                size_t argument_count, fr_tensor *results, size_t result_count,
                                const fr_call_options *options);

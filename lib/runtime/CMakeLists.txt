@@ -1,4 +1,7 @@
-# libferrule-rt and what needs nothing else: ferrule-run and the runtime's unit tests.
+# libferrule-rt and what needs nothing else: its tools and the runtime's unit tests.
+
+# The runtime finds the simulator by its run path.
+set(CMAKE_BUILD_RPATH "$ORIGIN" "$ORIGIN/../lib")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ferrule-rt-objects OBJECT ${sources})
@@ -12,11 +15,14 @@ target_link_libraries(ferrule-rt PRIVATE ferrule-rt-objects)
 # Pool threads run the library's code until the process ends, so it is never unloaded.
 target_link_options(ferrule-rt PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)
 
-# With the runtime inside it, this one file is all that a deployment needs.
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/ferrule-run/*.c)
-add_executable(ferrule-run ${sources})
-target_compile_definitions(ferrule-run PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferrule-run PRIVATE ferrule-rt-objects m)
+# With the runtime inside them, these files are all that a deployment needs.
+foreach(tool ferrule-run ferrule-query)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/${tool}/*.c)
+  add_executable(${tool} ${sources})
+  target_compile_definitions(${tool} PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${tool} PRIVATE ferrule-rt-objects m)
+endforeach()
+install(TARGETS ferrule-query)
 
 if(FERRULE_TESTS)
   add_subdirectory(${PROJECT_SOURCE_DIR}/test/unit/runtime ${PROJECT_BINARY_DIR}/test/unit/runtime)

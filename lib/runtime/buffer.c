@@ -1,7 +1,6 @@
 #include "lib/runtime/buffer.h"
 
 #include "lib/runtime/driver.h"
-#include "lib/runtime/text.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -18,11 +17,7 @@ fr_status fr_buffer_wrap(fr_device_ref device, void *data, size_t bytes,
   *out = NULL;
   const fr_driver *driver;
   FR_TRY(fr_driver_find(device, &driver));
-  *out = malloc(sizeof **out);
-  if (!*out)
-    return fr_status_out_of_memory();
-  **out = (fr_buffer){1, data, bytes, release, context, false};
-  return FR_OK;
+  return driver->wrap(device, data, bytes, release, context, out);
 }
 
 static void unmap(void *context) {

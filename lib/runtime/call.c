@@ -1,5 +1,7 @@
 // A call: check the operands, give generated code dense memory for them, run it, write back.
-#include "lib/runtime/driver.h"
+#include "lib/runtime/cpu/copy.h"
+#include "lib/runtime/gpu/memory.h"
+#include "lib/runtime/gpu/services.h"
 #include "lib/runtime/snapshot.h"
 #include "lib/runtime/tensor.h"
 
@@ -66,9 +68,10 @@ static fr_status copy_operand(call *c, size_t index, direction way) {
   const fr_tensor *tensor = fr_operand(&c->operands, index);
   fr_tensor dense = fr_tensor_dense_at(tensor, c->memory[index]);
   fr_execution_expect(&c->execution, (int64_t)fr_tensor_bytes(tensor)); // about a cycle a byte
-  const fr_driver *driver;
-  FR_TRY(fr_driver_find(tensor->device, &driver));
-  return way == TO_DENSE ? driver->copy(&dense, tensor) : driver->copy(tensor, &dense);
+  const fr_tensor *to = way == TO_DENSE ? &dense : tensor;
+  const fr_tensor *from = way == TO_DENSE ? tensor : &dense;
+  return tensor->device.kind == FR_DEVICE_CPU ? fr_cpu_copy(to, from)
+                                              : fr_execution_copy_on_gpu(&c->execution, to, from);
 }
 
 static fr_status stage_operands(call *c) {
@@ -86,7 +89,10 @@ static fr_status stage_operands(call *c) {
     c->memory[i] = tensor ? tensor->data : NULL;
     if (!tensor || (tensor->data && fr_tensor_is_direct(tensor)))
       continue;
-    fr_status status = fr_workspace_allocate(workspace, fr_tensor_bytes(tensor), &c->memory[i]);
+    fr_status status =
+        tensor->device.kind == FR_DEVICE_CPU
+            ? fr_workspace_allocate(workspace, fr_tensor_bytes(tensor), &c->memory[i])
+            : fr_execution_stage_on_gpu(&c->execution, tensor, &c->memory[i]);
     if (!status && i < arguments)
       status = copy_operand(c, i, TO_DENSE);
     if (status)
@@ -132,14 +138,32 @@ static void *output(fr_abi_call *abi, int64_t index, const int64_t *sizes) {
   fr_status status = supplied
                          ? adopt_output(supplied, sizes, result)
                          : fr_tensor_create(spec->device, spec->dtype, spec->rank, sizes, result);
+  if (c->execution.gpus && !status && !supplied)
+    status = fr_execution_join_streams(&c->execution);
   if (status)
     fr_execution_abandon(&c->execution, refuse(c->execution.artifact, c->entry,
                                                fr_blame_operand(signature, operand, status)));
   return supplied ? c->memory[operand] : result->data;
 }
 
+static fr_status prepare_gpu_operands(call *c, bool has_weights) {
+  bool has_buffers = has_weights;
+  for (size_t i = 0; i < fr_operand_count(&c->operands); i++) {
+    const fr_tensor *tensor = fr_operand(&c->operands, i);
+    if (!tensor || tensor->device.kind == FR_DEVICE_CPU)
+      continue;
+    fr_status status = fr_check_gpu_memory(tensor);
+    if (status)
+      return fr_blame_operand(c->operands.signature, i, status);
+    has_buffers |= tensor->buffer != NULL;
+  }
+  return has_buffers ? fr_execution_join_streams(&c->execution) : FR_OK;
+}
+
 static fr_status run(call *c, const fr_entry_point *point, const fr_snapshot *snapshot) {
   const fr_artifact *artifact = c->execution.artifact;
+  if (point->rules.first_gpu >= 0)
+    FR_TRY(refuse(artifact, c->entry, prepare_gpu_operands(c, snapshot != NULL)));
   bool writes_operands = point->rules.has_mutable_arguments || c->operands.outputs;
   if (writes_operands)
     FR_TRY(refuse(artifact, c->entry, check_overlaps(c, snapshot)));
@@ -184,7 +208,7 @@ static fr_status check_counts(const call *c, size_t arguments, size_t results) {
 // Accepts the options of a later release, as long as what this one lacks is left zero.
 static fr_status check_options(const fr_call_options *options) {
   if (options->struct_size == 0 && !options->outputs && !options->before_long_work &&
-      !options->after_long_work)
+      !options->after_long_work && !options->use_stream)
     return FR_OK;
   bool known = options->struct_size >= sizeof *options;
   for (size_t i = sizeof *options; known && i < options->struct_size; i++)
@@ -197,14 +221,18 @@ static fr_status check_options(const fr_call_options *options) {
 
 static fr_status execute(call *c, fr_model *model, const fr_entry_point *point,
                          const fr_call_options *options) {
-  FR_TRY(fr_execution_begin(&c->execution, &model->artifact, options));
+  FR_TRY(fr_execution_begin(&c->execution, &model->artifact, &model->gpu, options));
   size_t result_count = c->operands.signature->result_count;
   for (size_t i = 0; i < result_count; i++) {
     c->results[i].dtype = FR_DTYPE_NONE;
     c->results[i].buffer = NULL;
   }
-  fr_snapshot *snapshot;
-  fr_status status = fr_snapshot_prepare(model, &c->execution, &snapshot);
+  fr_snapshot *snapshot = NULL;
+  fr_status status = FR_OK;
+  if (options->use_stream && point->rules.first_gpu >= 0)
+    status = fr_execution_adopt_stream(&c->execution, point->rules.first_gpu, options->stream);
+  if (!status)
+    status = fr_snapshot_prepare(model, &c->execution, &snapshot);
   if (!status)
     status = run(c, point, snapshot);
   fr_execution_end(&c->execution);
@@ -228,6 +256,8 @@ fr_status fr_model_call(fr_model *model, size_t entry, const fr_tensor *argument
   if (entry >= artifact->entry_count)
     return fr_status_create(FR_CODE_ARGUMENT, "there is no entry point %zu: the model has %zu",
                             entry, artifact->entry_count);
+  if (model->gpu.obstacle)
+    return fr_model_check_devices(model);
   const fr_entry_point *point = &model->entry_points[entry];
   call c; // not cleared, since the jump buffer is large
   c.entry = &artifact->entries[entry];

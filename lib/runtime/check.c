@@ -56,12 +56,15 @@ fr_status fr_call_rules_derive(fr_allocations *owner, const fr_signature *signat
   for (size_t i = 0; i < operands; i++)
     dimensions += (size_t)spec_of(signature, i)->rank;
   *out = (fr_call_rules){.equal_sizes =
-                             fr_allocations_add(owner, dimensions, sizeof(struct fr_equal_sizes))};
+                             fr_allocations_add(owner, dimensions, sizeof(struct fr_equal_sizes)),
+                         .first_gpu = -1};
   if (!out->equal_sizes)
     return fr_status_out_of_memory();
   for (size_t i = 0; i < operands; i++) {
     const fr_tensor_spec *spec = spec_of(signature, i);
     out->has_mutable_arguments |= spec->is_mutable;
+    if (out->first_gpu < 0 && spec->device.kind == FR_DEVICE_GPU)
+      out->first_gpu = spec->device.index;
     for (int32_t axis = 0; axis < spec->rank; axis++) {
       position first;
       if (spec->dimensions[axis].kind == FR_DIMENSION_SYMBOL &&
@@ -96,7 +99,9 @@ __attribute__((cold)) static fr_status wrong_type(const fr_tensor *tensor,
 fr_status fr_check_against_spec(const fr_tensor *tensor, const fr_tensor_spec *spec) {
   FR_TRY(fr_tensor_check(tensor));
   if (!fr_same_device(tensor->device, spec->device))
-    return fr_status_create(FR_CODE_DEVICE, "it is on device %s, but must be on %s",
+    return fr_status_create(FR_CODE_DEVICE,
+                            "it is on device %s, but must be on %s; move it with .to(device), or "
+                            "in C with fr_tensor_copy",
                             fr_name_device(tensor->device).text, fr_name_device(spec->device).text);
   if (tensor->dtype != spec->dtype || tensor->rank != spec->rank)
     return wrong_type(tensor, spec, 0);

@@ -36,6 +36,7 @@ typedef struct fr_call_rules {
   struct fr_equal_sizes *equal_sizes;
   size_t equal_size_count;
   bool has_mutable_arguments;
+  int32_t first_gpu; // that an argument or result is on, or -1
 } fr_call_rules;
 
 fr_status fr_call_rules_derive(fr_allocations *owner, const fr_signature *signature,

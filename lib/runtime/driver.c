@@ -5,11 +5,17 @@
 #include <string.h>
 
 fr_status fr_driver_find(fr_device_ref device, const fr_driver **out) {
-  *out = &fr_cpu_driver;
-  if (device.kind == FR_DEVICE_CPU && device.index == 0)
+  *out = device.kind == FR_DEVICE_GPU ? &fr_gpu_driver : &fr_cpu_driver;
+  if (device.kind == FR_DEVICE_GPU || (device.kind == FR_DEVICE_CPU && device.index == 0))
     return FR_OK;
-  return fr_status_create(FR_CODE_DEVICE, "device %s is not available: the only device is cpu",
-                          fr_name_device(device).text);
+  return fr_status_create(FR_CODE_DEVICE, "there is no device of kind %d and index %d",
+                          (int)device.kind, device.index);
+}
+
+fr_status fr_device_synchronize(fr_device_ref device) {
+  const fr_driver *driver;
+  FR_TRY(fr_driver_find(device, &driver));
+  return driver->synchronize ? driver->synchronize(device) : FR_OK;
 }
 
 fr_device_name fr_name_device(fr_device_ref device) {

@@ -1,6 +1,7 @@
 #include "lib/runtime/execution.h"
 
 #include "lib/runtime/cpu/pool.h"
+#include "lib/runtime/gpu/services.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -25,23 +26,24 @@ void fr_execution_expect(fr_execution *execution, int64_t cycles) {
     execution->options->before_long_work(execution->options->context);
 }
 
-static void abandon_on_error(fr_execution *execution, int64_t site, fr_status status) {
+void fr_execution_require(fr_execution *execution, int64_t site, fr_status status) {
   if (status)
     fr_execution_abandon(execution, fr_site_locate(execution->artifact, site, status));
 }
 
-static size_t checked_bytes(fr_execution *execution, int64_t site, int64_t bytes) {
+size_t fr_execution_checked_bytes(fr_execution *execution, int64_t site, int64_t bytes) {
   if (bytes < 0)
-    abandon_on_error(execution, site,
-                     fr_status_create(FR_CODE_MEMORY, "out of memory: a size overflows 63 bits"));
+    fr_execution_require(
+        execution, site,
+        fr_status_create(FR_CODE_MEMORY, "out of memory: a size overflows 63 bits"));
   return (size_t)bytes;
 }
 
 static void *allocate(fr_abi_call *call, int64_t bytes, int64_t site) {
   fr_execution *execution = (fr_execution *)call;
-  size_t size = checked_bytes(execution, site, bytes);
+  size_t size = fr_execution_checked_bytes(execution, site, bytes);
   void *memory = NULL;
-  abandon_on_error(execution, site, fr_workspace_allocate(execution->workspace, size, &memory));
+  fr_execution_require(execution, site, fr_workspace_allocate(execution->workspace, size, &memory));
   return memory;
 }
 
@@ -91,10 +93,11 @@ static void launch(fr_abi_call *call, fr_abi_kernel kernel, const void *paramete
   if (task_cost < 0 || __builtin_mul_overflow(tasks, task_cost ? task_cost : 1, &cycles))
     cycles = INT64_MAX;
   fr_execution_expect(execution, cycles);
-  size_t bytes = checked_bytes(execution, site, scratch_bytes);
+  size_t bytes = fr_execution_checked_bytes(execution, site, scratch_bytes);
   void *scratch = NULL;
   if (bytes)
-    abandon_on_error(execution, site, fr_workspace_scratch(execution->workspace, bytes, &scratch));
+    fr_execution_require(execution, site,
+                         fr_workspace_scratch(execution->workspace, bytes, &scratch));
 
   execution->launches++;
   if (cycles < FR_POOL_THRESHOLD) {
@@ -103,7 +106,7 @@ static void launch(fr_abi_call *call, fr_abi_kernel kernel, const void *paramete
     pooled_launch pooled = {&execution->context, kernel, parameters, PTHREAD_MUTEX_INITIALIZER,
                             INT64_MAX};
     fr_job job = {run_range, &pooled, tasks, cycles, bytes};
-    abandon_on_error(execution, site, fr_pool_run(&job, scratch));
+    fr_execution_require(execution, site, fr_pool_run(&job, scratch));
   }
   if (execution->context.failed)
     fr_execution_abandon(execution,
@@ -111,9 +114,16 @@ static void launch(fr_abi_call *call, fr_abi_kernel kernel, const void *paramete
 }
 
 fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifact,
-                             const fr_call_options *options) {
-  execution->context.abi = (fr_abi_call){
-      .allocate = allocate, .launch = launch, .fail = fail, .kernel_fail = kernel_fail};
+                             const fr_gpu_program *program, const fr_call_options *options) {
+  execution->context.abi = (fr_abi_call){.allocate = allocate,
+                                         .launch = launch,
+                                         .fail = fail,
+                                         .kernel_fail = kernel_fail,
+                                         .gpu_allocate = fr_serve_gpu_allocate,
+                                         .gpu_launch = fr_serve_gpu_launch,
+                                         .transfer = fr_serve_transfer};
+  execution->program = program;
+  execution->gpus = NULL;
   execution->artifact = artifact;
   execution->options = options;
   execution->cycles_until_long = LONG_WORK_CYCLES;
@@ -124,6 +134,8 @@ fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifac
 void fr_execution_end(fr_execution *execution) {
   if (execution->launches)
     atomic_fetch_add_explicit(&launch_count, execution->launches, memory_order_relaxed);
+  if (execution->gpus)
+    fr_execution_leave_gpus(execution);
   fr_workspace_leave(execution->workspace);
   if (execution->cycles_until_long < 0 && execution->options->after_long_work)
     execution->options->after_long_work(execution->options->context);
@@ -134,5 +146,6 @@ fr_status fr_execution_run(fr_execution *execution, fr_abi_entry function) {
   execution->status = FR_OK;
   if (sigsetjmp(execution->exit, 0) == 0)
     function(&execution->context.abi);
-  return execution->status;
+  return execution->gpus && !execution->status ? fr_execution_check_gpus(execution)
+                                               : execution->status;
 }

@@ -2,6 +2,7 @@
 #ifndef FERRULE_RUNTIME_EXECUTION_H
 #define FERRULE_RUNTIME_EXECUTION_H
 
+#include "lib/runtime/gpu/program.h"
 #include "lib/runtime/site.h"
 #include "lib/runtime/workspace.h"
 
@@ -20,6 +21,8 @@ typedef struct fr_execution {
   const fr_artifact *artifact;
   const fr_call_options *options;
   fr_workspace *workspace;
+  const fr_gpu_program *program;
+  struct fr_gpu_use *gpus;   // those used so far
   int64_t cycles_until_long; // negative once the caller has been told
   uint64_t launches;
   fr_status status;
@@ -28,13 +31,17 @@ typedef struct fr_execution {
 
 // `options` is not NULL. If this succeeds, fr_execution_end must follow.
 fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifact,
-                             const fr_call_options *options);
+                             const fr_gpu_program *program, const fr_call_options *options);
 void fr_execution_end(fr_execution *execution);
 
 // The caller has set the data pointers of context.abi, and `output` if there are results.
 fr_status fr_execution_run(fr_execution *execution, fr_abi_entry function);
 // Leaves the running generated code; fr_execution_run returns `status`.
 _Noreturn void fr_execution_abandon(fr_execution *execution, fr_status status);
+// Unless `status` is FR_OK, abandons the code with it, at that site.
+void fr_execution_require(fr_execution *execution, int64_t site, fr_status status);
+// Generated code passes a negative size for one that overflowed.
+size_t fr_execution_checked_bytes(fr_execution *execution, int64_t site, int64_t bytes);
 
 // Announces work that is about to be done. INT64_MAX is always long.
 void fr_execution_expect(fr_execution *execution, int64_t cycles);

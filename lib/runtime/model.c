@@ -48,6 +48,7 @@ static fr_status fill_model(fr_model *model, fr_buffer *file, unsigned flags) {
   FR_TRY(fr_container_open(fr_buffer_bytes(file), !(flags & FR_LOAD_SKIP_WEIGHT_CHECKSUM),
                            &container));
   FR_TRY(read_program(model, &container));
+  FR_TRY(fr_gpu_program_open(&model->artifact, &model->gpu));
   FR_TRY(load_code(model));
   model->bindings =
       fr_allocations_add(&model->memory, model->artifact.weight_count, sizeof(fr_binding));
@@ -108,10 +109,15 @@ void fr_model_destroy(fr_model *model) {
   fr_snapshot_release(model->prepared);
   for (size_t i = 0; model->bindings && i < model->artifact.weight_count; i++)
     fr_buffer_release(model->bindings[i].buffer);
+  fr_gpu_program_close(&model->gpu);
   fr_library_close(model->library);
   fr_allocations_release(&model->memory);
   free(model);
   fr_workspace_trim();
+}
+
+fr_status fr_model_check_devices(const fr_model *model) {
+  return fr_status_copy(model->gpu.obstacle);
 }
 
 size_t fr_model_entry_count(const fr_model *model) { return model->artifact.entry_count; }

@@ -6,6 +6,7 @@
 #include "lib/runtime/check.h"
 #include "lib/runtime/cpu/library.h"
 #include "lib/runtime/format/allocations.h"
+#include "lib/runtime/gpu/program.h"
 
 // Direct memory (see fr_tensor_is_direct). `data` is NULL while the weight is unbound.
 typedef struct fr_binding {
@@ -23,7 +24,8 @@ struct fr_model {
   fr_allocations memory;
   fr_bytes program; // as in the file, so that saving keeps what this release does not understand
   size_t manifest_size;
-  fr_artifact artifact;
+  fr_artifact artifact; // the alternative that was chosen
+  fr_gpu_program gpu;
   fr_library *library;
   fr_abi_entry init; // may be NULL
   fr_entry_point *entry_points;
@@ -33,6 +35,8 @@ struct fr_model {
   struct fr_snapshot *prepared; // of the current bindings, or NULL
 };
 
+// A weight at `data`. Where the model cannot run, all weights stay on the host.
+fr_tensor fr_model_weight_at(const fr_model *model, size_t weight, void *data);
 // Binds all the weights that the file has, or none.
 fr_status fr_model_bind_stored(fr_model *model, const fr_safetensors *file);
 

@@ -2,6 +2,7 @@
 
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/driver.h"
+#include "lib/runtime/gpu/services.h"
 #include "lib/runtime/tensor.h"
 
 #include <pthread.h>
@@ -36,6 +37,8 @@ void fr_snapshot_release(fr_snapshot *snapshot) {
   for (size_t i = 0; i < snapshot->weight_count; i++)
     fr_buffer_release(snapshot->buffers[i]);
   fr_buffer_release(snapshot->state_buffer);
+  for (size_t i = 0; i < snapshot->state_count; i++)
+    fr_buffer_release(snapshot->gpu_state[i]);
   fr_allocations_release(&snapshot->memory);
   free(snapshot);
 }
@@ -77,11 +80,15 @@ static fr_snapshot *take_locked(const fr_model *model) {
   snapshot->buffers = (fr_buffer **)fr_allocations_add(memory, count, sizeof(fr_buffer *));
   snapshot->extents = fr_allocations_add(memory, count, sizeof(fr_extent));
   snapshot->state = (void **)fr_allocations_add(memory, artifact->state_count, sizeof(void *));
-  if (!snapshot->weights || !snapshot->buffers || !snapshot->extents || !snapshot->state) {
+  snapshot->gpu_state =
+      (fr_buffer **)fr_allocations_add(memory, artifact->state_count, sizeof(fr_buffer *));
+  if (!snapshot->weights || !snapshot->buffers || !snapshot->extents || !snapshot->state ||
+      !snapshot->gpu_state) {
     fr_snapshot_release(snapshot);
     return NULL;
   }
   snapshot->weight_count = count;
+  snapshot->state_count = artifact->state_count;
   for (size_t i = 0; i < count; i++) {
     fr_tensor weight = fr_tensor_from_spec(&artifact->weights[i], model->bindings[i].data);
     snapshot->weights[i] = weight.data;
@@ -110,18 +117,31 @@ static fr_status check_all_bound(const fr_artifact *artifact, const fr_snapshot 
   return missing ? fr_text_into_status(&text, FR_CODE_ARGUMENT) : FR_OK;
 }
 
-// One buffer holds it all, so that small pieces share huge pages.
+static fr_device_ref state_device(const fr_artifact *artifact, size_t piece) {
+  int64_t device = artifact->state_devices ? artifact->state_devices[piece] : FR_ABI_HOST;
+  return device == FR_ABI_HOST ? FR_HOST : (fr_device_ref){FR_DEVICE_GPU, (int32_t)device};
+}
+
+static size_t host_state_bytes(const fr_artifact *artifact, size_t piece) {
+  return state_device(artifact, piece).kind == FR_DEVICE_CPU
+             ? fr_round_up((size_t)artifact->state_sizes[piece], FR_ABI_ALIGNMENT)
+             : 0;
+}
+
+// On the host one buffer holds it all, so that small pieces share huge pages.
 static fr_status allocate_state(const fr_artifact *artifact, fr_snapshot *snapshot) {
   size_t total = 0;
   for (size_t i = 0; i < artifact->state_count; i++)
-    if (__builtin_add_overflow(
-            total, fr_round_up((size_t)artifact->state_sizes[i], FR_ABI_ALIGNMENT), &total))
+    if (__builtin_add_overflow(total, host_state_bytes(artifact, i), &total))
       return fr_status_out_of_memory();
   FR_TRY(fr_cpu_driver.allocate(FR_HOST, total, FR_LIFETIME_LONG, &snapshot->state_buffer));
   char *next = snapshot->state_buffer->data;
   for (size_t i = 0; i < artifact->state_count; i++) {
-    snapshot->state[i] = next;
-    next += fr_round_up((size_t)artifact->state_sizes[i], FR_ABI_ALIGNMENT);
+    fr_device_ref device = state_device(artifact, i);
+    if (device.kind == FR_DEVICE_GPU)
+      FR_TRY(fr_buffer_create(device, (size_t)artifact->state_sizes[i], &snapshot->gpu_state[i]));
+    snapshot->state[i] = snapshot->gpu_state[i] ? snapshot->gpu_state[i]->data : next;
+    next += host_state_bytes(artifact, i);
   }
   return FR_OK;
 }
@@ -129,9 +149,14 @@ static fr_status allocate_state(const fr_artifact *artifact, fr_snapshot *snapsh
 static fr_status run_init(const fr_model *model, fr_execution *execution, fr_snapshot *snapshot) {
   FR_TRY(check_all_bound(&model->artifact, snapshot));
   FR_TRY(allocate_state(&model->artifact, snapshot));
+  if (!model->init)
+    return FR_OK;
   execution->context.abi.weights = snapshot->weights;
   execution->context.abi.state = snapshot->state;
-  return model->init ? fr_execution_run(execution, model->init) : FR_OK;
+  FR_TRY(fr_execution_join_streams(execution));
+  FR_TRY(fr_execution_run(execution, model->init));
+  // Calls on any stream will read the state.
+  return fr_execution_wait_for_gpus(execution);
 }
 
 static fr_snapshot *retain_if_ready_locked(const fr_model *model) {
@@ -191,7 +216,8 @@ fr_status fr_snapshot_prepare(fr_model *model, fr_execution *execution, fr_snaps
 fr_status fr_model_prepare(fr_model *model) {
   static const fr_call_options no_options;
   fr_execution execution;
-  FR_TRY(fr_execution_begin(&execution, &model->artifact, &no_options));
+  FR_TRY(fr_model_check_devices(model));
+  FR_TRY(fr_execution_begin(&execution, &model->artifact, &model->gpu, &no_options));
   fr_snapshot *snapshot;
   fr_status status = fr_snapshot_prepare(model, &execution, &snapshot);
   fr_execution_end(&execution);

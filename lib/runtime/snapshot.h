@@ -17,7 +17,9 @@ typedef struct fr_snapshot {
   fr_buffer **buffers;
   fr_extent *extents;
   void **state;
-  fr_buffer *state_buffer;
+  fr_buffer *state_buffer; // all that is on the host
+  fr_buffer **gpu_state;   // for each piece; NULL where it is on the host
+  size_t state_count;
   bool ready;          // `init` has run
   unsigned generation; // of the process in which it is running
 } fr_snapshot;

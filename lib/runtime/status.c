@@ -48,6 +48,10 @@ fr_status fr_status_create(fr_code code, const char *format, ...) {
   return fr_text_into_status(&text, code);
 }
 
+fr_status fr_status_copy(fr_status status) {
+  return status ? fr_status_create(status->code, "%s", status->message) : FR_OK;
+}
+
 fr_status fr_status_note(fr_status status, const char *format, ...) {
   if (!status || status == &out_of_memory)
     return status;

@@ -1,5 +1,6 @@
 #include "lib/runtime/tensor.h"
 
+#include "lib/runtime/abi.h"
 #include "lib/runtime/driver.h"
 #include "lib/runtime/overlap.h"
 
@@ -33,12 +34,18 @@ void fr_text_spec_type(fr_text *text, const fr_tensor_spec *spec) {
   fr_text_format(text, "]");
 }
 
+void fr_text_placed_type(fr_text *text, const fr_tensor_spec *spec) {
+  fr_text_spec_type(text, spec);
+  if (spec->device.kind != FR_DEVICE_CPU)
+    fr_text_format(text, " on %s", fr_name_device(spec->device).text);
+}
+
 void fr_text_spec_list(fr_text *text, const fr_tensor_spec *specs, size_t count) {
   fr_text_format(text, "(");
   for (size_t i = 0; i < count; i++) {
     fr_text_format(text, "%s%s%s%s", i ? ", " : "", specs[i].is_mutable ? "mutable " : "",
                    specs[i].name, *specs[i].name ? ": " : "");
-    fr_text_spec_type(text, &specs[i]);
+    fr_text_placed_type(text, &specs[i]);
   }
   fr_text_format(text, ")");
 }
@@ -115,16 +122,21 @@ void fr_tensor_strides(const fr_tensor *tensor, int64_t strides[FR_MAX_RANK]) {
   }
 }
 
-bool fr_tensor_is_direct(const fr_tensor *tensor) {
+bool fr_tensor_is_dense(const fr_tensor *tensor) {
   size_t dense = fr_dtype_size(tensor->dtype);
-  if ((uintptr_t)tensor->data & (dense - 1))
-    return false;
   for (int32_t i = tensor->rank - 1; tensor->strided && i >= 0; i--) {
     if (tensor->sizes[i] != 1 && tensor->strides[i] != (int64_t)dense)
       return false;
     dense *= (size_t)tensor->sizes[i];
   }
   return true;
+}
+
+bool fr_tensor_is_direct(const fr_tensor *tensor) {
+  size_t alignment = tensor->device.kind == FR_DEVICE_CPU ? fr_dtype_size(tensor->dtype)
+                                                          : FR_ABI_GPU_OPERAND_ALIGNMENT;
+  return !((uintptr_t)tensor->data & (alignment - 1)) &&
+         (!tensor->strided || fr_tensor_is_dense(tensor));
 }
 
 fr_tensor fr_tensor_dense_at(const fr_tensor *like, void *data) {
@@ -167,8 +179,8 @@ static fr_status copy_disjoint(const fr_tensor *destination, const fr_tensor *so
   return driver->copy(destination, source);
 }
 
-fr_status fr_tensor_clone(const fr_tensor *source, fr_tensor *out) {
-  FR_TRY(fr_tensor_create(source->device, source->dtype, source->rank, source->sizes, out));
+fr_status fr_tensor_clone(const fr_tensor *source, fr_device_ref device, fr_tensor *out) {
+  FR_TRY(fr_tensor_create(device, source->dtype, source->rank, source->sizes, out));
   fr_status status = copy_disjoint(out, source);
   if (status) {
     fr_buffer_release(out->buffer);
@@ -198,7 +210,7 @@ fr_status fr_tensor_copy(const fr_tensor *destination, const fr_tensor *source) 
   if (!fr_tensors_overlap(destination, source))
     return copy_disjoint(destination, source);
   fr_tensor clone;
-  FR_TRY(fr_tensor_clone(source, &clone));
+  FR_TRY(fr_tensor_clone(source, source->device, &clone));
   fr_status status = copy_disjoint(destination, &clone);
   fr_buffer_release(clone.buffer);
   return status;

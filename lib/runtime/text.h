@@ -24,6 +24,8 @@ void fr_text_pad(fr_text *text, size_t alignment, char filler);
 void fr_text_release(fr_text *text);
 // Moves the text into a new status.
 fr_status fr_text_into_status(fr_text *text, fr_code code) __attribute__((returns_nonnull));
+// The same code and message again. FR_OK passes through.
+fr_status fr_status_copy(fr_status status);
 // A status that needs no memory.
 fr_status fr_status_out_of_memory(void) __attribute__((returns_nonnull));
 // Takes `status` and returns it with a subject and a colon in front. FR_OK passes through.

@@ -1,7 +1,10 @@
 // Binding weights from memory and files, and saving them with the model.
+#include "lib/runtime/buffer.h"
+#include "lib/runtime/driver.h"
 #include "lib/runtime/file.h"
 #include "lib/runtime/format/container.h"
 #include "lib/runtime/format/safetensors.h"
+#include "lib/runtime/gpu/memory.h"
 #include "lib/runtime/snapshot.h"
 #include "lib/runtime/tensor.h"
 
@@ -20,14 +23,26 @@ static fr_status find_weight(const fr_model *model, const char *name, size_t *in
   return fr_status_create(FR_CODE_ARGUMENT, "the model has no weight named '%s'", name ? name : "");
 }
 
-static fr_status make_binding(const fr_tensor_spec *spec, const fr_tensor *value, fr_binding *out) {
-  FR_TRY(fr_status_prefix(fr_check_against_spec(value, spec), "weight '%s'", spec->name));
-  if (value->data && fr_tensor_is_direct(value)) {
+fr_tensor fr_model_weight_at(const fr_model *model, size_t weight, void *data) {
+  fr_tensor tensor = fr_tensor_from_spec(&model->artifact.weights[weight], data);
+  if (model->gpu.obstacle)
+    tensor.device = FR_HOST;
+  return tensor;
+}
+
+static fr_status make_binding(const fr_model *model, size_t weight, const fr_tensor *value,
+                              fr_binding *out) {
+  fr_tensor_spec spec = model->artifact.weights[weight];
+  spec.device = value->device;
+  FR_TRY(fr_status_prefix(fr_check_against_spec(value, &spec), "weight '%s'", spec.name));
+  fr_device_ref device = fr_model_weight_at(model, weight, NULL).device;
+  if (value->data && fr_same_device(value->device, device) && fr_tensor_is_direct(value)) {
+    FR_TRY(fr_status_prefix(fr_check_gpu_memory(value), "weight '%s'", spec.name));
     *out = (fr_binding){value->data, fr_buffer_retain(value->buffer)};
     return FR_OK;
   }
   fr_tensor copy;
-  FR_TRY(fr_status_prefix(fr_tensor_clone(value, &copy), "weight '%s'", spec->name));
+  FR_TRY(fr_status_prefix(fr_tensor_clone(value, device, &copy), "weight '%s'", spec.name));
   *out = (fr_binding){copy.data, copy.buffer};
   return FR_OK;
 }
@@ -36,7 +51,7 @@ fr_status fr_model_bind_weight(fr_model *model, const char *name, const fr_tenso
   size_t index;
   FR_TRY(find_weight(model, name, &index));
   fr_binding binding = {0};
-  FR_TRY(make_binding(&model->artifact.weights[index], value, &binding));
+  FR_TRY(make_binding(model, index, value, &binding));
   fr_exchange_bindings(model, index, &binding, 1);
   fr_buffer_release(binding.buffer);
   return FR_OK;
@@ -49,7 +64,7 @@ fr_status fr_model_read_weight(fr_model *model, const char *name, fr_tensor *out
   fr_binding binding = fr_read_binding(model, index);
   if (!binding.data)
     return fr_status_create(FR_CODE_ARGUMENT, "weight '%s' is not bound", name);
-  *out = fr_tensor_from_spec(&model->artifact.weights[index], binding.data);
+  *out = fr_model_weight_at(model, index, binding.data);
   out->buffer = binding.buffer;
   out->read_only = true;
   return FR_OK;
@@ -65,7 +80,7 @@ static fr_status make_stored_bindings(const fr_model *model, const fr_safetensor
       continue;
     fr_tensor value;
     FR_TRY(fr_safetensors_read(file, i, &value));
-    fr_status status = make_binding(&artifact->weights[weight], &value, &bindings[weight]);
+    fr_status status = make_binding(model, weight, &value, &bindings[weight]);
     fr_buffer_release(value.buffer);
     FR_TRY(status);
     found = true;
@@ -135,10 +150,27 @@ static fr_status save_snapshot(const fr_model *model, const fr_snapshot *snapsho
   return status;
 }
 
+// The snapshot is the caller's alone.
+static fr_status download_weights(const fr_model *model, fr_snapshot *snapshot) {
+  for (size_t i = 0; i < snapshot->weight_count; i++) {
+    fr_tensor weight = fr_model_weight_at(model, i, snapshot->weights[i]);
+    if (!weight.data || weight.device.kind == FR_DEVICE_CPU)
+      continue;
+    fr_tensor copy;
+    FR_TRY(fr_tensor_clone(&weight, FR_HOST, &copy));
+    fr_buffer_release(snapshot->buffers[i]);
+    snapshot->weights[i] = copy.data;
+    snapshot->buffers[i] = copy.buffer;
+  }
+  return FR_OK;
+}
+
 fr_status fr_model_save(fr_model *model, const char *path) {
   fr_snapshot *snapshot;
   FR_TRY(fr_snapshot_take(model, &snapshot));
-  fr_status status = save_snapshot(model, snapshot, path);
+  fr_status status = download_weights(model, snapshot);
+  if (!status)
+    status = save_snapshot(model, snapshot, path);
   fr_snapshot_release(snapshot);
   return status;
 }

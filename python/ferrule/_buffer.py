@@ -10,25 +10,37 @@ import numpy as np
 import numpy.typing as npt
 
 from ferrule import _runtime
-from ferrule._devices import CPU, Device, DeviceRef, open_device
+from ferrule._devices import CPU, Accelerator, Device, DeviceRef, device_at, open_device
 from ferrule.dtype import DType, DTypeLike
-from ferrule.errors import ArgumentError, OutOfMemoryError, ShapeError
+from ferrule.errors import ArgumentError, DeviceError, OutOfMemoryError, ShapeError
 
 FilePath = str | os.PathLike[str]
 
 _DLPACK_CPU = (1, 0)
+_DLPACK_NO_ORDERING = -1
+
+
+def _consumer_stream(stream: int | None, api: str) -> int:
+    """The driver's handle for the stream that a DLPack consumer names."""
+    if stream is None:
+        return 0
+    if not isinstance(stream, int) or stream < 0 or stream in ((0,) if api == "cuda" else (1, 2)):
+        raise BufferError(f"DLPack has no {api.upper()} stream {stream!r}")
+    return stream
 
 
 class Buffer(_runtime.Memory):
     """An array in a device's memory: what models take and give.
 
-    `Buffer(array, device)` copies; `from_numpy` and `from_dlpack` share memory.
+    `Buffer(array, device)` copies, by default on the array's own device; `from_numpy` and
+    `from_dlpack` share memory.
     """
 
     __slots__ = ()
 
     def __new__(cls, array: object, device: Device | DeviceRef | None = None) -> Buffer:
-        return cls.from_dlpack(array).copy().to(device or CPU())
+        source = cls.from_dlpack(array)
+        return source.copy() if device is None else source._copy_to(open_device(device)._gpu)
 
     @staticmethod
     def from_dlpack(array: object) -> Buffer:
@@ -61,12 +73,12 @@ class Buffer(_runtime.Memory):
 
     @property
     def device(self) -> Device:
-        return CPU()
+        return device_at(self._gpu)
 
     def to(self, device: Device | DeviceRef) -> Buffer:
         """This Buffer on `device`: itself if it is there already."""
-        open_device(device)
-        return self
+        gpu = open_device(device)._gpu
+        return self if gpu == self._gpu else self._copy_to(gpu)
 
     def item(self) -> Any:
         """The only element, as a Python number."""
@@ -78,7 +90,11 @@ class Buffer(_runtime.Memory):
     def __array__(
         self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
     ) -> npt.NDArray[Any]:
-        return np.array(self.to_numpy(), dtype=dtype, copy=copy)
+        if self._gpu < 0:
+            return np.array(self.to_numpy(), dtype=dtype, copy=copy)
+        if copy is False:
+            raise DeviceError(f"a NumPy array cannot share the memory of gpu:{self._gpu}")
+        return np.asarray(self.to_numpy(), dtype=dtype)
 
     def __dlpack__(
         self,
@@ -88,16 +104,20 @@ class Buffer(_runtime.Memory):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        if dl_device is not None and tuple(dl_device) != _DLPACK_CPU:
-            raise BufferError(f"cannot export a CPU buffer to DLPack device {dl_device}")
-        source = self.copy() if copy else self
+        if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
+            source = self.copy() if copy else self
+        elif tuple(dl_device) == _DLPACK_CPU and copy is not False:
+            source = self._copy_to(-1)
+        else:
+            how = " without a copy" if tuple(dl_device) == _DLPACK_CPU else ""
+            raise BufferError(f"cannot export {self!r} to DLPack device {dl_device}{how}")
+        device = source.device
+        if isinstance(device, Accelerator) and stream != _DLPACK_NO_ORDERING:
+            source._lend(_consumer_stream(stream, device.api))
         return source._to_capsule(max_version is not None and max_version[0] >= 1)
 
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Buffer, (self.to_numpy(),)
+        return Buffer, (self.to_numpy(), self.device)
 
     def __repr__(self) -> str:
         return f"Buffer({self.dtype}, shape={self.shape}, device={self.device!r})"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ferrule import _runtime
 from ferrule._source import located
 from ferrule.errors import DeviceError
 
@@ -39,6 +41,10 @@ class DeviceRef:
             return cls(device.label, device.id)
         raise located(DeviceError, f"expected a Device or a DeviceRef, not {device!r}")
 
+    @property
+    def _gpu(self) -> int:
+        return self.id if self.device_type == "gpu" else -1
+
     def __str__(self) -> str:
         return f"{self.device_type}:{self.id}"
 
@@ -65,6 +71,10 @@ class Device:
     def is_host(self) -> bool:
         return self.label == "cpu"
 
+    @property
+    def _gpu(self) -> int:
+        return -1 if self.is_host else self.id
+
     def synchronize(self) -> None:
         """Wait for the device's work. On the CPU a call has finished when it returns."""
 
@@ -86,24 +96,52 @@ class CPU(Device):
 
 
 class Accelerator(Device):
-    """A GPU. Raises DeviceError if there is none with that number."""
+    """A GPU. If there is none with that number, DeviceError says why."""
 
     label = "gpu"
 
+    name: str
+    # The compiler's target for it, such as "sm_86" or "gfx942".
+    architecture: str
+    uuid: str
+    total_memory: int
+    # "cuda" or "hip".
+    api: str
+    is_simulated: bool
+
     def __init__(self, id: int = 0) -> None:
-        raise located(
-            DeviceError, f"cannot open accelerator {id}: Ferrule has no GPU back end; use CPU()"
-        )
+        self.id = DeviceRef.GPU(id).id
+        try:
+            facts = _runtime.describe_gpu(id)
+        except DeviceError as error:
+            raise located(DeviceError, str(error)) from None
+        self.name, self.architecture, self.uuid, self.total_memory, api, self.is_simulated = facts
+        self.api = api.lower()
+
+    def synchronize(self) -> None:
+        """Wait for the work that has been queued on this GPU."""
+        _runtime.synchronize(self.id)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Accelerator, (self.id,)
+
+    def __repr__(self) -> str:
+        return f"Accelerator(id={self.id})"
 
 
 def accelerator_count() -> int:
-    """The number of GPUs that Ferrule can use: none, as it has no GPU back end."""
-    return 0
+    """The number of GPUs that Ferrule can use. The first call loads their drivers."""
+    return _runtime.gpu_count()
+
+
+@functools.cache
+def device_at(gpu: int) -> Device:
+    """The GPU with that index, or for -1 the CPU."""
+    return CPU() if gpu < 0 else Accelerator(gpu)
 
 
 def open_device(device: Device | DeviceRef) -> Device:
-    ref = DeviceRef.from_device(device)
-    return CPU() if ref.device_type == "cpu" else Accelerator(ref.id)
+    return device if isinstance(device, Device) else device_at(DeviceRef.from_device(device)._gpu)
 
 
 def load_devices(specs: Iterable[DeviceSpec]) -> list[Device]:

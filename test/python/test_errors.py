@@ -195,7 +195,7 @@ def test_a_failed_allocation_is_an_error():
 def test_there_is_no_accelerator():
     assert accelerator_count() == 0
     for request in (Accelerator, lambda: load_devices([DeviceSpec.accelerator(0)])):
-        with pytest.raises(ferrule.DeviceError, match="no GPU back end"):
+        with pytest.raises(ferrule.DeviceError, match="no GPU was found"):
             request()
     on_gpu = TensorType("float32", [2], DeviceRef.GPU(0))
     with pytest.raises(ferrule.DeviceError, match=r"test_errors.py.*add"):

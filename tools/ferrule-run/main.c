@@ -1,4 +1,5 @@
 // ferrule-run: calls one entry point of a compiled model on .npy files.
+#include "lib/runtime/buffer.h"
 #include "lib/runtime/tensor.h"
 #include "tools/ferrule-run/npy.h"
 #include "tools/ferrule-run/options.h"
@@ -41,16 +42,31 @@ static fr_status check_file_counts(const run_options *options, const fr_signatur
                           mutable_count);
 }
 
+// On failure the tensor has no buffer.
+static fr_status replace_by_copy(fr_tensor *tensor, fr_device_ref device) {
+  fr_tensor old = *tensor;
+  fr_status status = fr_tensor_clone(&old, device, tensor);
+  fr_buffer_release(old.buffer);
+  return status;
+}
+
 static fr_status read_arguments(word_list paths, const fr_signature *signature,
                                 fr_tensor *arguments) {
   for (size_t i = 0; i < paths.count; i++) {
     FR_TRY(npy_read(paths.items[i], &arguments[i]));
-    if (i < signature->argument_count && signature->arguments[i].is_mutable) {
-      fr_tensor stored = arguments[i];
-      fr_status status = fr_tensor_clone(&stored, &arguments[i]);
-      fr_buffer_release(stored.buffer);
-      FR_TRY(status);
-    }
+    const fr_tensor_spec *spec = i < signature->argument_count ? &signature->arguments[i] : NULL;
+    if (spec && (spec->is_mutable || spec->device.kind != FR_DEVICE_CPU))
+      FR_TRY(replace_by_copy(&arguments[i], spec->device));
+  }
+  return FR_OK;
+}
+
+// The results follow the arguments in `tensors`.
+static fr_status fetch_from_gpus(const fr_signature *signature, fr_tensor *tensors) {
+  for (size_t i = 0; i < signature->argument_count + signature->result_count; i++) {
+    bool written = i >= signature->argument_count || signature->arguments[i].is_mutable;
+    if (written && tensors[i].device.kind != FR_DEVICE_CPU)
+      FR_TRY(replace_by_copy(&tensors[i], FR_HOST));
   }
   return FR_OK;
 }
@@ -82,6 +98,7 @@ static fr_status call(fr_allocations *memory, const run_options *options, fr_mod
                       size_t entry) {
   const fr_signature *signature = fr_model_signature(model, entry);
   FR_TRY(check_file_counts(options, signature));
+  FR_TRY(fr_model_check_devices(model));
   size_t input_count = options->inputs.count;
   size_t tensor_count = input_count + signature->result_count;
   fr_tensor *tensors = fr_allocations_add(memory, tensor_count, sizeof *tensors);
@@ -97,6 +114,8 @@ static fr_status call(fr_allocations *memory, const run_options *options, fr_mod
   if (!status)
     status =
         fr_model_call(model, entry, tensors, input_count, results, signature->result_count, NULL);
+  if (!status)
+    status = fetch_from_gpus(signature, tensors);
   if (!status)
     status = deliver(options, signature, tensors, results);
   for (size_t i = 0; i < tensor_count; i++)

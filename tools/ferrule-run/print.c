@@ -119,7 +119,7 @@ void print_weights(fr_model *model) {
     fr_status unbound = fr_model_read_weight(model, spec->name, &value);
     fr_text text = {0};
     fr_text_format(&text, "weight %s: ", spec->name);
-    fr_text_spec_type(&text, spec);
+    fr_text_placed_type(&text, spec);
     fr_text_format(&text, "%s", unbound ? " (missing)" : "");
     print_line(&text);
     fr_status_destroy(unbound);

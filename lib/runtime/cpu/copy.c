@@ -1,5 +1,6 @@
 #include "lib/runtime/cpu/copy.h"
 
+#include "lib/runtime/copy_axes.h"
 #include "lib/runtime/tensor.h"
 
 #include <stdlib.h>
@@ -8,9 +9,7 @@
 // Columns of a transposing copy that are done together, so that their cache lines stay in L1.
 enum { STRIP = 32 };
 
-typedef struct axis {
-  int64_t size, to, from; // the strides are in bytes
-} axis;
+typedef fr_copy_axis axis;
 
 // Innermost first, and at least two.
 typedef struct loop_nest {
@@ -63,16 +62,6 @@ static void copy_axes(const loop_nest *nest, int outermost, char *to, const char
     copy_axes(nest, outermost - 1, to + (i * outer.to), from + (i * outer.from));
 }
 
-static void add_outer_axis(loop_nest *nest, axis outer) {
-  if (outer.size == 1)
-    return;
-  axis *inner = nest->count ? &nest->axes[nest->count - 1] : NULL;
-  if (inner && outer.to == inner->to * inner->size && outer.from == inner->from * inner->size)
-    inner->size *= outer.size;
-  else
-    nest->axes[nest->count++] = outer;
-}
-
 // Moves the axis along which either side is densest next to the innermost.
 static void find_transposition(loop_nest *nest) {
   for (int i = 1; i < nest->count; i++) {
@@ -90,13 +79,8 @@ static void find_transposition(loop_nest *nest) {
 fr_status fr_cpu_copy(const fr_tensor *destination, const fr_tensor *source) {
   if (fr_tensor_bytes(source) == 0)
     return FR_OK;
-  int64_t to[FR_MAX_RANK];
-  int64_t from[FR_MAX_RANK];
-  fr_tensor_strides(destination, to);
-  fr_tensor_strides(source, from);
   loop_nest nest = {.element = (int64_t)fr_dtype_size(source->dtype)};
-  for (int i = source->rank - 1; i >= 0; i--)
-    add_outer_axis(&nest, (axis){source->sizes[i], to[i], from[i]});
+  nest.count = fr_copy_axes(destination, source, nest.axes);
   find_transposition(&nest);
   while (nest.count < 2)
     nest.axes[nest.count++] = (axis){1, 0, 0};

@@ -5,6 +5,7 @@
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/cpu/copy.h"
 #include "lib/runtime/cpu/limits.h"
+#include "lib/runtime/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,4 +71,14 @@ static fr_status allocate(fr_device_ref device, size_t bytes, fr_lifetime lifeti
   return allocate_from_heap(bytes, out);
 }
 
-const fr_driver fr_cpu_driver = {.allocate = allocate, .copy = fr_cpu_copy};
+static fr_status wrap(fr_device_ref device, void *data, size_t bytes, void (*release)(void *),
+                      void *context, fr_buffer **out) {
+  (void)device;
+  *out = malloc(sizeof **out);
+  if (!*out)
+    return fr_status_out_of_memory();
+  **out = (fr_buffer){1, data, bytes, release, context, false};
+  return FR_OK;
+}
+
+const fr_driver fr_cpu_driver = {.allocate = allocate, .wrap = wrap, .copy = fr_cpu_copy};

@@ -117,7 +117,7 @@ static uint32_t host_state;
 #ifdef __x86_64__
 #include <cpuid.h>
 
-static const char host_architecture[] = "x86_64";
+const char fr_host_architecture[] = "x86_64";
 
 typedef struct registers {
   unsigned eax, ebx, ecx, edx;
@@ -151,7 +151,7 @@ static void detect_host(void) {
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 
-static const char host_architecture[] = "aarch64";
+const char fr_host_architecture[] = "aarch64";
 
 static void detect_host(void) {
   host_words[HWCAP] = getauxval(AT_HWCAP);
@@ -176,30 +176,30 @@ const char *fr_artifact_testable_feature(const char *architecture, size_t index)
 
 static const feature *find_host_feature(const char *name) {
   for (size_t i = 0;; i++) {
-    const feature *row = feature_at(host_architecture, i);
+    const feature *row = feature_at(fr_host_architecture, i);
     if (!row || strcmp(row->name, name) == 0)
       return row;
   }
 }
 
-static bool host_has(const feature *row) {
-  return (host_words[row->word] >> row->bit & 1) && (host_state & row->state) == row->state;
+bool fr_host_has_feature(const char *name) {
+  static pthread_once_t detected = PTHREAD_ONCE_INIT;
+  pthread_once(&detected, detect_host);
+  const feature *row = find_host_feature(name);
+  return row && (host_words[row->word] >> row->bit & 1) && (host_state & row->state) == row->state;
 }
 
 fr_status fr_check_host_features(const fr_artifact *artifact) {
-  if (strcmp(artifact->architecture, host_architecture) != 0)
+  if (strcmp(artifact->architecture, fr_host_architecture) != 0)
     return fr_status_create(FR_CODE_UNSUPPORTED,
                             "the model was compiled for %s, but this machine is %s",
-                            artifact->architecture, host_architecture);
-  static pthread_once_t detected = PTHREAD_ONCE_INIT;
-  pthread_once(&detected, detect_host);
-
+                            artifact->architecture, fr_host_architecture);
   fr_text text = {0};
   size_t missing = 0;
   for (size_t i = 0; i < artifact->feature_count; i++) {
-    const feature *row = find_host_feature(artifact->features[i]);
-    if (row && host_has(row))
+    if (fr_host_has_feature(artifact->features[i]))
       continue;
+    const feature *row = find_host_feature(artifact->features[i]);
     fr_text_format(&text, "%s%s%s",
                    missing++ ? ", " : "the model needs CPU features that this machine lacks: ",
                    artifact->features[i], row ? "" : " (unknown to this runtime)");

@@ -132,7 +132,7 @@ PyObject *array_from_number(PyObject *number, fr_dtype dtype, const char *what) 
                      number);
 }
 
-PyObject *array_export(PyObject *memory, PyObject *Py_UNUSED(unused)) {
+PyObject *array_export(PyObject *memory) {
   const fr_tensor *tensor = memory_tensor(memory);
   PyArray_Descr *descriptor = descriptor_of(tensor->dtype);
   if (!descriptor)

@@ -8,6 +8,7 @@ typedef struct call {
   fr_tensor *arguments, *results, *outputs;
   PyObject *converted; // NULL, or a list of the Buffers that were made for this call
   PyThreadState *saved_thread;
+  void *const *stream; // NULL for the runtime's own
 } call;
 
 static void release_gil(void *context) { ((call *)context)->saved_thread = PyEval_SaveThread(); }
@@ -23,6 +24,33 @@ static bool hold(call *c, PyObject *memory, fr_tensor *out) {
   bool held = c->converted && PyList_Append(c->converted, memory) == 0;
   Py_DECREF(memory);
   return held;
+}
+
+static bool hold_view(call *c, PyObject *object, const fr_tensor_spec *spec, const char *what,
+                      fr_tensor *out) {
+  bool foreign = c->stream && !PyObject_TypeCheck(object, memory_type) &&
+                 !PyObject_HasAttrString(object, "_to_buffer");
+  import_mode mode = foreign ? IMPORT_FOR_CALL : IMPORT_ORDERED;
+  if (!hold(
+          c,
+          memory_view_as(object, what, spec->device.kind == FR_DEVICE_CPU ? IMPORT_FOR_HOST : mode),
+          out))
+    return false;
+  // Without a buffer, it is nothing that the runtime's own stream has to be ordered with.
+  if (foreign)
+    out->buffer = NULL;
+  return true;
+}
+
+static PyObject *place_number(PyObject *number, const fr_tensor_spec *spec, const char *what) {
+  PyObject *host = array_from_number(number, spec->dtype, what);
+  if (!host || spec->device.kind == FR_DEVICE_CPU)
+    return host;
+  PyObject *placed = memory_copy(host, spec->device);
+  Py_DECREF(host);
+  if (placed)
+    memory_tensor(placed)->read_only = true;
+  return placed;
 }
 
 static bool read_argument(call *c, size_t index, PyObject *object) {
@@ -42,8 +70,8 @@ static bool read_argument(call *c, size_t index, PyObject *object) {
   char what[96];
   snprintf(what, sizeof what, "%.60s: argument %zu", signature->name, index);
   if ((PyLong_Check(object) || PyFloat_Check(object)) && !array_check(object))
-    return hold(c, array_from_number(object, signature->arguments[index].dtype, what), out);
-  return hold(c, memory_view(object, what), out);
+    return hold(c, place_number(object, &signature->arguments[index], what), out);
+  return hold_view(c, object, &signature->arguments[index], what, out);
 }
 
 static bool read_outputs(call *c, PyObject *outputs) {
@@ -58,8 +86,8 @@ static bool read_outputs(call *c, PyObject *outputs) {
   for (Py_ssize_t i = 0; i < count; i++) {
     PyObject *output = listed ? PySequence_GetItem(outputs, i) : Py_NewRef(outputs);
     c->outputs[i] = (fr_tensor){0};
-    bool ok = output == Py_None ||
-              (output && hold(c, memory_view(output, "an entry of `out`"), &c->outputs[i]));
+    bool ok = output == Py_None || (output && hold_view(c, output, &signature->results[i],
+                                                        "an entry of `out`", &c->outputs[i]));
     Py_XDECREF(output);
     if (!ok)
       return false;
@@ -75,7 +103,7 @@ static PyObject *list_results(const fr_tensor *results, size_t count) {
       fr_buffer_release(results[i].buffer);
       continue;
     }
-    PyObject *memory = memory_adopt(&results[i]);
+    PyObject *memory = results[i].buffer ? memory_adopt(&results[i]) : Py_NewRef(Py_None);
     if (!memory || PyList_SetItem(list, (Py_ssize_t)i, memory) < 0)
       Py_CLEAR(list);
   }
@@ -94,7 +122,9 @@ static PyObject *run(call *c, PyObject *const *vector, PyObject *tuple, size_t c
                              .outputs = outputs ? c->outputs : NULL,
                              .before_long_work = release_gil,
                              .after_long_work = acquire_gil,
-                             .context = c};
+                             .context = c,
+                             .use_stream = c->stream != NULL,
+                             .stream = c->stream ? *c->stream : NULL};
   const executable_object *executable = c->executable;
   size_t result_count = executable->signature->result_count;
   fr_status status = fr_model_call(executable->model, executable->entry, c->arguments, count,
@@ -103,7 +133,7 @@ static PyObject *run(call *c, PyObject *const *vector, PyObject *tuple, size_t c
 }
 
 static PyObject *call_model(PyObject *self, PyObject *const *vector, PyObject *tuple, size_t count,
-                            PyObject *outputs) {
+                            PyObject *outputs, void *const *stream) {
   executable_object *executable = (executable_object *)self;
   if (executable->weights_pending) {
     PyObject *none = PyObject_CallMethod(self, "_bind_pending", NULL);
@@ -122,7 +152,8 @@ static PyObject *call_model(PyObject *self, PyObject *const *vector, PyObject *t
   call c = {.executable = executable,
             .arguments = tensors,
             .results = tensors + count,
-            .outputs = tensors + count + result_count};
+            .outputs = tensors + count + result_count,
+            .stream = stream};
   PyObject *results = run(&c, vector, tuple, count, outputs);
   Py_XDECREF(c.converted);
   if (tensors != stack)
@@ -141,12 +172,23 @@ PyObject *executable_execute(PyObject *self, PyObject *const *arguments, Py_ssiz
   if (keyword_count > 1 ||
       (keyword_count && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "out")))
     return refuse_keywords();
-  return call_model(self, arguments, NULL, (size_t)count, keyword_count ? arguments[count] : NULL);
+  return call_model(self, arguments, NULL, (size_t)count, keyword_count ? arguments[count] : NULL,
+                    NULL);
 }
 
 PyObject *executable_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
   PyObject *outputs = keywords ? PyDict_GetItemString(keywords, "out") : NULL;
   if (keywords && PyDict_Size(keywords) != (outputs ? 1 : 0))
     return refuse_keywords();
-  return call_model(self, NULL, arguments, (size_t)PyTuple_Size(arguments), outputs);
+  return call_model(self, NULL, arguments, (size_t)PyTuple_Size(arguments), outputs, NULL);
+}
+
+PyObject *executable_execute_on(PyObject *self, PyObject *arguments) {
+  PyObject *handle, *inputs, *outputs;
+  if (!PyArg_ParseTuple(arguments, "OO!O", &handle, &PyTuple_Type, &inputs, &outputs))
+    return NULL;
+  void *stream = PyLong_AsVoidPtr(handle);
+  if (PyErr_Occurred())
+    return NULL;
+  return call_model(self, NULL, inputs, (size_t)PyTuple_Size(inputs), outputs, &stream);
 }

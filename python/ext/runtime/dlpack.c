@@ -1,7 +1,15 @@
 // DLPack in and out, in both its versioned (1.x) and its older form.
 #include "python/ext/runtime/runtime.h"
 
-enum { DL_CPU = 1, DL_READ_ONLY = 1, DL_MAJOR = 1 };
+enum {
+  DL_CPU = 1,
+  DL_CUDA = 2,
+  DL_CUDA_HOST = 3,
+  DL_ROCM = 10,
+  DL_ROCM_HOST = 11,
+  DL_MANAGED = 13
+};
+enum { DL_NO_STREAM = -1, DL_READ_ONLY = 1, DL_MAJOR = 1 };
 enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6 };
 
 // The layouts are DLPack's.
@@ -43,6 +51,45 @@ static uint8_t type_code(fr_dtype dtype) {
   return fr_dtype_is(dtype, FR_KIND_SIGNED) ? DL_INT : DL_UINT;
 }
 
+static int32_t device_type(const fr_gpu_info *gpu) {
+  return strcmp(gpu->api, "HIP") == 0 ? DL_ROCM : DL_CUDA;
+}
+
+static fr_status find_device(int32_t type, int32_t id, const char *what, fr_device_ref *out) {
+  *out = (fr_device_ref){0};
+  if (type == DL_CPU || type == DL_CUDA_HOST || type == DL_ROCM_HOST)
+    return FR_OK;
+  int32_t count = 0;
+  if (type == DL_CUDA || type == DL_ROCM || type == DL_MANAGED)
+    FR_TRY(fr_gpu_count(&count));
+  for (out->kind = FR_DEVICE_GPU; out->index < count; out->index++) {
+    const fr_gpu_info *gpu;
+    FR_TRY(fr_gpu_describe(out->index, &gpu));
+    if (gpu->ordinal == id && device_type(gpu) == (type == DL_MANAGED ? DL_CUDA : type))
+      return FR_OK;
+  }
+  return fr_status_create(FR_CODE_DEVICE,
+                          "%s is on DLPack device type %d, number %d, which is neither the CPU nor "
+                          "a GPU that Ferrule can use; see ferrule-query",
+                          what, type, id);
+}
+
+static fr_status name_device(fr_device_ref device, dl_tensor *out) {
+  const fr_gpu_info *gpu = NULL;
+  if (device.kind == FR_DEVICE_GPU)
+    FR_TRY(fr_gpu_describe(device.index, &gpu));
+  out->device_type = gpu ? device_type(gpu) : DL_CPU;
+  out->device_id = gpu ? gpu->ordinal : 0;
+  return FR_OK;
+}
+
+PyObject *dlpack_device(PyObject *memory, PyObject *Py_UNUSED(unused)) {
+  dl_tensor view = {0};
+  return succeeded(name_device(memory_tensor(memory)->device, &view))
+             ? Py_BuildValue("(ii)", view.device_type, view.device_id)
+             : NULL;
+}
+
 // A producer's deleter may touch Python objects, which is fatal once the interpreter has gone.
 static void delete_legacy(void *pointer) {
   dl_legacy *managed = pointer;
@@ -58,9 +105,7 @@ static void delete_versioned(void *pointer) {
 
 static fr_status describe(const dl_tensor *source, const char *what, fr_tensor *out,
                           size_t *bytes) {
-  if (source->device_type != DL_CPU)
-    return fr_status_create(FR_CODE_DEVICE, "%s is on DLPack device type %d, not on the CPU", what,
-                            source->device_type);
+  FR_TRY(find_device(source->device_type, source->device_id, what, &out->device));
   if (source->rank < 0 || source->rank > FR_MAX_RANK)
     return fr_status_create(FR_CODE_SHAPE, "%s has rank %d; the limit is %d", what, source->rank,
                             FR_MAX_RANK);
@@ -86,7 +131,7 @@ static fr_status describe(const dl_tensor *source, const char *what, fr_tensor *
   return FR_OK;
 }
 
-static PyObject *consume(PyObject *capsule, const char *what) {
+static PyObject *consume(PyObject *capsule, const char *what, import_mode mode) {
   bool versioned = PyCapsule_IsValid(capsule, versioned_name);
   void *managed = PyCapsule_GetPointer(capsule, versioned ? versioned_name : legacy_name);
   if (!managed)
@@ -99,33 +144,61 @@ static PyObject *consume(PyObject *capsule, const char *what) {
   fr_tensor tensor = {.read_only = versioned && (modern->flags & DL_READ_ONLY)};
   size_t bytes = 0;
   const dl_tensor *source = versioned ? &modern->tensor : &((dl_legacy *)managed)->tensor;
+  // A buffer of the host's is given back at once, without regard to the runtime's stream.
   if (!succeeded(describe(source, what, &tensor, &bytes)) ||
-      !succeeded(fr_buffer_wrap(tensor.device, tensor.data, bytes,
-                                versioned ? delete_versioned : delete_legacy, managed,
-                                &tensor.buffer)))
+      !succeeded(fr_buffer_wrap(mode == IMPORT_FOR_CALL ? (fr_device_ref){0} : tensor.device,
+                                tensor.data, bytes, versioned ? delete_versioned : delete_legacy,
+                                managed, &tensor.buffer)))
     return NULL;
   PyCapsule_SetName(capsule, versioned ? "used_dltensor_versioned" : "used_dltensor");
   return memory_adopt(&tensor);
 }
 
-static PyObject *request_capsule(PyObject *method) {
-  PyObject *none = PyTuple_New(0);
-  PyObject *keywords = Py_BuildValue("{s(ii)}", "max_version", DL_MAJOR, 0);
-  PyObject *capsule = none && keywords ? PyObject_Call(method, none, keywords) : NULL;
-  Py_XDECREF(none);
-  Py_XDECREF(keywords);
-  if (capsule || !PyErr_ExceptionMatches(PyExc_TypeError))
-    return capsule;
-  // A producer from before DLPack 1.0 does not know the keyword.
-  PyErr_Clear();
-  return PyObject_CallNoArgs(method);
+// Adds the keyword `stream` if the producer is on a GPU.
+static bool choose_stream(PyObject *producer, const char *what, import_mode mode,
+                          PyObject *keywords) {
+  if (mode == IMPORT_FOR_HOST || !PyObject_HasAttrString(producer, "__dlpack_device__"))
+    return true;
+  PyObject *pair = PyObject_CallMethod(producer, "__dlpack_device__", NULL);
+  int type, id;
+  bool ok = pair && PyArg_Parse(pair, "(ii)", &type, &id);
+  Py_XDECREF(pair);
+  fr_device_ref device;
+  if (!ok || !succeeded(find_device(type, id, what, &device)))
+    return false;
+  if (device.kind == FR_DEVICE_CPU)
+    return true;
+  void *own = NULL;
+  if (mode == IMPORT_ORDERED && !succeeded(fr_gpu_stream(device.index, &own)))
+    return false;
+  PyObject *stream = own ? PyLong_FromVoidPtr(own) : PyLong_FromLong(DL_NO_STREAM);
+  ok = stream && PyDict_SetItemString(keywords, "stream", stream) == 0;
+  Py_XDECREF(stream);
+  return ok;
 }
 
-PyObject *dlpack_import(PyObject *producer, const char *what) {
+static PyObject *request_capsule(PyObject *method, PyObject *keywords) {
+  PyObject *none = PyTuple_New(0);
+  PyObject *capsule = none ? PyObject_Call(method, none, keywords) : NULL;
+  if (!capsule && PyErr_ExceptionMatches(PyExc_TypeError)) {
+    // A producer from before DLPack 1.0 does not know the keyword.
+    PyErr_Clear();
+    if (PyDict_DelItemString(keywords, "max_version") == 0)
+      capsule = PyObject_Call(method, none, keywords);
+  }
+  Py_XDECREF(none);
+  return capsule;
+}
+
+PyObject *dlpack_import(PyObject *producer, const char *what, import_mode mode) {
   PyObject *method = PyObject_GetAttrString(producer, "__dlpack__");
-  PyObject *capsule = method ? request_capsule(method) : NULL;
-  PyObject *memory = capsule ? consume(capsule, what) : NULL;
+  PyObject *keywords = method ? Py_BuildValue("{s(ii)}", "max_version", DL_MAJOR, 0) : NULL;
+  PyObject *capsule = keywords && choose_stream(producer, what, mode, keywords)
+                          ? request_capsule(method, keywords)
+                          : NULL;
+  PyObject *memory = capsule ? consume(capsule, what, mode) : NULL;
   Py_XDECREF(capsule);
+  Py_XDECREF(keywords);
   Py_XDECREF(method);
   return memory;
 }
@@ -172,6 +245,13 @@ PyObject *dlpack_export(PyObject *memory, PyObject *versioned_flag) {
   if (tensor->read_only && !versioned)
     return PyErr_Format(PyExc_BufferError,
                         "DLPack before 1.0 cannot mark a buffer as read-only: export a copy()");
+  dl_tensor view = {.data = tensor->data,
+                    .rank = tensor->rank,
+                    .code = type_code(tensor->dtype),
+                    .bits = (uint8_t)(fr_dtype_size(tensor->dtype) * 8),
+                    .lanes = 1};
+  if (!succeeded(name_device(tensor->device, &view)))
+    return NULL;
   exported_tensor *exported = malloc(sizeof *exported);
   if (!exported)
     return PyErr_NoMemory();
@@ -182,14 +262,8 @@ PyObject *dlpack_export(PyObject *memory, PyObject *versioned_flag) {
   }
   memcpy(exported->sizes, tensor->sizes, sizeof exported->sizes);
   exported->buffer = fr_buffer_retain(tensor->buffer);
-  dl_tensor view = {.data = tensor->data,
-                    .device_type = DL_CPU,
-                    .rank = tensor->rank,
-                    .code = type_code(tensor->dtype),
-                    .bits = (uint8_t)(fr_dtype_size(tensor->dtype) * 8),
-                    .lanes = 1,
-                    .sizes = exported->sizes,
-                    .strides = exported->strides};
+  view.sizes = exported->sizes;
+  view.strides = exported->strides;
   exported->legacy = (dl_legacy){view, exported, exported_legacy_destroy};
   exported->versioned = (dl_versioned){.major = DL_MAJOR,
                                        .context = exported,

@@ -77,10 +77,6 @@ static PyObject *weight_specs(PyObject *self, PyObject *Py_UNUSED(unused)) {
   return describe_all(model_of(self), NULL, fr_model_weight_count(model_of(self)));
 }
 
-static PyObject *none_or_raise(fr_status status) {
-  return status ? raise_status(status) : Py_NewRef(Py_None);
-}
-
 static PyObject *bind_weight(PyObject *self, PyObject *arguments) {
   const char *name;
   PyObject *memory;
@@ -92,6 +88,10 @@ static PyObject *bind_weight(PyObject *self, PyObject *arguments) {
 
 static PyObject *prepare(PyObject *self, PyObject *Py_UNUSED(unused)) {
   return none_or_raise(WITHOUT_GIL(fr_model_prepare(model_of(self))));
+}
+
+static PyObject *check_devices(PyObject *self, PyObject *Py_UNUSED(unused)) {
+  return none_or_raise(fr_model_check_devices(model_of(self)));
 }
 
 static PyObject *save(PyObject *self, PyObject *arguments) {
@@ -132,6 +132,8 @@ static PyMethodDef methods[] = {
     {"_weight_specs", weight_specs, METH_NOARGS, NULL},
     {"_bind_weight", bind_weight, METH_VARARGS, NULL},
     {"_set_weights_pending", set_weights_pending, METH_O, NULL},
+    {"_execute_on", executable_execute_on, METH_VARARGS, NULL},
+    {"_check_devices", check_devices, METH_NOARGS, NULL},
     {"_prepare", prepare, METH_NOARGS, NULL},
     {"_save", save, METH_VARARGS, NULL},
     {0},

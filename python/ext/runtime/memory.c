@@ -14,6 +14,10 @@ PyObject *memory_adopt(const fr_tensor *tensor) {
 }
 
 PyObject *memory_view(PyObject *object, const char *what) {
+  return memory_view_as(object, what, IMPORT_ORDERED);
+}
+
+PyObject *memory_view_as(PyObject *object, const char *what, import_mode mode) {
   if (PyObject_TypeCheck(object, memory_type))
     return Py_NewRef(object);
   if (array_check(object))
@@ -25,7 +29,7 @@ PyObject *memory_view(PyObject *object, const char *what) {
     Py_DECREF(memory);
   }
   if (PyObject_HasAttrString(object, "__dlpack__"))
-    return dlpack_import(object, what);
+    return dlpack_import(object, what, mode);
   return raise_error(FR_CODE_DTYPE,
                      "%s must be a Buffer, a Tensor, a NumPy array or a DLPack producer, not %S",
                      what, (PyObject *)Py_TYPE(object));
@@ -62,6 +66,11 @@ static PyObject *get_dtype_code(PyObject *self, void *Py_UNUSED(closure)) {
   return PyLong_FromLong(memory_tensor(self)->dtype);
 }
 
+static PyObject *get_gpu(PyObject *self, void *Py_UNUSED(closure)) {
+  fr_device_ref device = memory_tensor(self)->device;
+  return PyLong_FromLong(device.kind == FR_DEVICE_GPU ? device.index : -1);
+}
+
 static PyObject *get_read_only(PyObject *self, void *Py_UNUSED(closure)) {
   return PyBool_FromLong(memory_tensor(self)->read_only);
 }
@@ -77,16 +86,38 @@ static PyObject *as_read_only(PyObject *self, PyObject *Py_UNUSED(unused)) {
   return memory_adopt(&view);
 }
 
-static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(unused)) {
-  const fr_tensor *source = memory_tensor(self);
+PyObject *memory_copy(PyObject *memory, fr_device_ref device) {
+  const fr_tensor *source = memory_tensor(memory);
   fr_tensor dense;
-  if (!succeeded(
-          fr_tensor_create(source->device, source->dtype, source->rank, source->sizes, &dense)))
+  if (!succeeded(fr_tensor_create(device, source->dtype, source->rank, source->sizes, &dense)))
     return NULL;
   PyObject *result = memory_adopt(&dense);
   if (result && !succeeded(WITHOUT_GIL(fr_tensor_copy(&dense, source))))
     Py_CLEAR(result);
   return result;
+}
+
+static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+  return memory_copy(self, memory_tensor(self)->device);
+}
+
+static PyObject *copy_to(PyObject *self, PyObject *arguments) {
+  int index;
+  return PyArg_ParseTuple(arguments, "i", &index) ? memory_copy(self, device_at(index)) : NULL;
+}
+
+static PyObject *to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+  if (memory_tensor(self)->device.kind == FR_DEVICE_CPU)
+    return array_export(self);
+  PyObject *host = memory_copy(self, (fr_device_ref){0});
+  PyObject *array = host ? array_export(host) : NULL;
+  Py_XDECREF(host);
+  return array;
+}
+
+static PyObject *lend(PyObject *self, PyObject *stream) {
+  void *handle = PyLong_AsVoidPtr(stream);
+  return PyErr_Occurred() ? NULL : none_or_raise(fr_tensor_lend(memory_tensor(self), handle));
 }
 
 static PyObject *inplace_copy_from(PyObject *self, PyObject *object) {
@@ -95,23 +126,28 @@ static PyObject *inplace_copy_from(PyObject *self, PyObject *object) {
     return NULL;
   fr_status status = WITHOUT_GIL(fr_tensor_copy(memory_tensor(self), memory_tensor(source)));
   Py_DECREF(source);
-  return status ? raise_status(status) : Py_NewRef(Py_None);
+  return none_or_raise(status);
 }
 
 static PyGetSetDef properties[] = {
     {.name = "shape", .get = get_shape, .doc = "The size of each axis."},
     {.name = "read_only", .get = get_read_only, .doc = "Whether writes are refused."},
     {.name = "is_contiguous", .get = get_is_contiguous, .doc = "Whether it is dense, row-major."},
+    {.name = "_gpu", .get = get_gpu},
     {.name = "_dtype_code", .get = get_dtype_code},
     {0},
 };
 
 static PyMethodDef methods[] = {
-    {"to_numpy", array_export, METH_NOARGS, "A NumPy array that shares this memory."},
+    {"to_numpy", to_numpy, METH_NOARGS,
+     "A NumPy array that shares this memory, or from a GPU a copy."},
     {"copy", copy, METH_NOARGS, "A dense, writable copy."},
     {"inplace_copy_from", inplace_copy_from, METH_O,
      "Overwrite the elements with those of an array of the same dtype and shape."},
     {"_as_read_only", as_read_only, METH_NOARGS, NULL},
+    {"_copy_to", copy_to, METH_VARARGS, NULL},
+    {"_lend", lend, METH_O, NULL},
+    {"__dlpack_device__", dlpack_device, METH_NOARGS, NULL},
     {"_to_capsule", dlpack_export, METH_O, NULL},
     {0},
 };

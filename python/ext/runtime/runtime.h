@@ -8,6 +8,24 @@
 
 #include "ferrule/runtime.h"
 
+// What a DLPack producer is asked for.
+typedef enum import_mode {
+  IMPORT_ORDERED,  // on a GPU, to order the runtime's stream after its own work
+  IMPORT_FOR_HOST, // nothing: a tensor on a GPU is going to be refused
+  IMPORT_FOR_CALL, // nothing: one call uses the memory, on the stream where it is ready
+} import_mode;
+
+static inline PyObject *none_or_raise(fr_status status) {
+  return status ? raise_status(status) : Py_NewRef(Py_None);
+}
+
+// devices.c
+
+fr_device_ref device_at(int index);
+PyObject *devices_count(PyObject *module, PyObject *unused);
+PyObject *devices_describe(PyObject *module, PyObject *arguments);
+PyObject *devices_synchronize(PyObject *module, PyObject *arguments);
+
 // memory.c: the base of ferrule.driver.Buffer.
 
 typedef struct memory_object {
@@ -28,6 +46,10 @@ PyObject *memory_adopt(const fr_tensor *tensor);
 // Shares the memory of a Buffer, a Tensor, a NumPy array or scalar, or a DLPack producer. `what`
 // names the object in messages.
 PyObject *memory_view(PyObject *object, const char *what);
+// The same, with a say in how a producer on a GPU is asked.
+PyObject *memory_view_as(PyObject *object, const char *what, import_mode mode);
+// A dense copy.
+PyObject *memory_copy(PyObject *memory, fr_device_ref device);
 // Every stride in bytes, whether or not the tensor is marked as strided.
 void tensor_strides(const fr_tensor *tensor, int64_t *strides);
 
@@ -43,11 +65,13 @@ bool array_check(PyObject *object);
 PyObject *array_import(PyObject *object, const char *what);
 // A Python bool, int or float as a rank-0 Buffer.
 PyObject *array_from_number(PyObject *number, fr_dtype dtype, const char *what);
-PyObject *array_export(PyObject *memory, PyObject *unused);
+// The memory is on the host.
+PyObject *array_export(PyObject *memory);
 
 // dlpack.c
 
-PyObject *dlpack_import(PyObject *producer, const char *what);
+PyObject *dlpack_import(PyObject *producer, const char *what, import_mode mode);
+PyObject *dlpack_device(PyObject *memory, PyObject *unused);
 // Takes whether the consumer understands versioned capsules.
 PyObject *dlpack_export(PyObject *memory, PyObject *versioned);
 
@@ -64,6 +88,7 @@ typedef struct executable_object {
 extern PyType_Spec executable_spec;
 PyObject *executable_execute(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
                              PyObject *keywords);
+PyObject *executable_execute_on(PyObject *self, PyObject *arguments);
 PyObject *executable_call(PyObject *self, PyObject *arguments, PyObject *keywords);
 
 // Runs `call`, which gives a status, without the GIL.

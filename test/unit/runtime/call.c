@@ -178,7 +178,10 @@ static void append_digit_2(void *trace) { *(int *)trace = (*(int *)trace * 10) +
 
 static void hooks_surround_long_work_only(void) {
   int trace = 0;
-  fr_call_options options = {sizeof options, NULL, append_digit_1, append_digit_2, &trace};
+  fr_call_options options = {.struct_size = sizeof options,
+                             .before_long_work = append_digit_1,
+                             .after_long_work = append_digit_2,
+                             .context = &trace};
   fr_tensor y;
   EXPECT_OK(CALL_WITH(&options, model, "add", &y, matrix_of(tens, 1, 1), matrix_of(tens, 1, 1)));
   EXPECT_FLOATS(y, 20);

@@ -1,0 +1,74 @@
+// The GPUs of this process, and calling their drivers.
+//
+// A GPU lives until the process ends, and nothing runs at exit. What is made on first use is
+// published by compare-and-swap, so no lock is ever held across a driver's call.
+#ifndef FERRULE_RUNTIME_GPU_DEVICE_H
+#define FERRULE_RUNTIME_GPU_DEVICE_H
+
+#include "lib/runtime/gpu/vendor.h"
+
+#include <stdatomic.h>
+
+// Where work goes: a stream of a GPU, and the pool that its memory comes from.
+typedef struct fr_queue {
+  fr_gpu *gpu;
+  void *stream;
+  void *pool; // NULL where the driver has none
+} fr_queue;
+
+struct fr_gpu {
+  fr_gpu_info info; // its strings are those below
+  char name[256], architecture[32], uuid[48];
+  int32_t index;
+  const fr_gpu_library *library;
+  int handle;     // the driver's name for it
+  int capability; // CUDA's, as 86
+  bool waits_after_launch;
+
+  _Atomic(void *) context;
+  _Atomic(fr_queue *) queue;
+  _Atomic(char *) fault; // the first error that the context cannot recover from
+  _Atomic(struct fr_gpu_module *) copy_module;
+  _Atomic(struct fr_loan *) loans;
+};
+
+// discovery.c
+
+// Fails, saying why there is no such GPU. Makes no context.
+fr_status fr_gpu_find(int64_t index, fr_gpu **out);
+// A line for each driver without GPUs and each GPU that was left out; perhaps "".
+const char *fr_gpu_search_notes(void);
+// Whether this process was forked from one that had started a driver.
+bool fr_gpu_is_forked(void);
+
+// device.c
+
+// The runtime's own queue on that GPU.
+fr_status fr_gpu_queue(int64_t index, const fr_queue **out);
+// What is queued on `later` from now on waits for what is on `earlier` now. They share a library.
+fr_status fr_queue_order(const fr_queue *later, const fr_queue *earlier);
+fr_status fr_queue_wait(const fr_queue *queue);
+
+int fr_gpu_enter(fr_gpu *gpu, int *previous);
+// The status for an error code, where `what` is the task that failed. It remembers a fault.
+fr_status fr_gpu_status(fr_gpu *gpu, const char *what, int code);
+// Whether the error comes from a kernel that ran, perhaps long ago.
+bool fr_gpu_is_fault(int code);
+
+// The error code of `call`, made with the GPU current.
+#define FR_ON_GPU(gpu, call)                                                                       \
+  __extension__({                                                                                  \
+    int previous_gpu;                                                                              \
+    int gpu_code = fr_gpu_enter(gpu, &previous_gpu);                                               \
+    if (!gpu_code) {                                                                               \
+      gpu_code = (call);                                                                           \
+      (gpu)->library->vendor->leave(gpu, previous_gpu, gpu_code);                                  \
+    }                                                                                              \
+    gpu_code;                                                                                      \
+  })
+
+// The status of a call such as `stream_wait(stream)` to the shared table.
+#define FR_GPU_CALL(gpu, what, call)                                                               \
+  fr_gpu_status(gpu, what, FR_ON_GPU(gpu, (gpu)->library->api.call))
+
+#endif

@@ -1,0 +1,209 @@
+#include "lib/runtime/gpu/memory.h"
+
+#include "lib/runtime/buffer.h"
+#include "lib/runtime/tensor.h"
+
+#include <stdlib.h>
+
+// Borrowed memory whose last reference has gone. Its owner would reuse it at once, so it is kept
+// until the work that was queued by then has ended.
+typedef struct fr_loan {
+  struct fr_loan *next;
+  size_t bytes;
+  void (*release)(void *context);
+  void *context;
+} fr_loan;
+
+// Past either, we wait for the GPU and so can return them all.
+enum { MAX_LOANS = 64, MAX_LOANED_BYTES = 256 << 20 };
+
+typedef struct gpu_buffer {
+  fr_buffer buffer; // first, as it is what gets freed
+  const fr_queue *queue;
+  fr_loan *loan;       // NULL if the memory is ours
+  atomic_bool is_lent; // to a stream that ours does not wait for
+} gpu_buffer;
+
+static void return_loans(fr_loan *loans) {
+  while (loans) {
+    fr_loan *next = loans->next;
+    if (loans->release)
+      loans->release(loans->context);
+    free(loans);
+    loans = next;
+  }
+}
+
+static fr_status wait_and_return_loans(const fr_queue *queue) {
+  fr_loan *loans = atomic_exchange(&queue->gpu->loans, NULL);
+  fr_status status = fr_queue_wait(queue);
+  return_loans(loans);
+  return status;
+}
+
+static void end_loan(const fr_queue *queue, fr_loan *loan) {
+  fr_gpu *gpu = queue->gpu;
+  loan->next = atomic_exchange(&gpu->loans, NULL);
+  size_t count = 1, bytes = loan->bytes;
+  fr_loan *last = loan;
+  for (; last->next; last = last->next, count++)
+    bytes += last->next->bytes;
+  const fr_gpu_api *api = &gpu->library->api;
+  bool must_wait = count > MAX_LOANS || bytes > MAX_LOANED_BYTES;
+  int code = FR_ON_GPU(gpu, (must_wait ? api->stream_wait : api->stream_query)(queue->stream));
+  if (code == FR_GPU_NOT_READY) {
+    while (!atomic_compare_exchange_weak(&gpu->loans, &last->next, loan)) {
+    }
+    return;
+  }
+  fr_status_destroy(fr_gpu_status(gpu, "waiting", code));
+  return_loans(loan);
+}
+
+static int try_to_allocate(const fr_queue *queue, size_t bytes, void **out) {
+  const fr_gpu_api *api = &queue->gpu->library->api;
+  return FR_ON_GPU(queue->gpu, queue->pool
+                                   ? api->pool_allocate(out, bytes, queue->pool, queue->stream)
+                                   : api->allocate(out, bytes));
+}
+
+static fr_status out_of_memory(fr_gpu *gpu, size_t bytes) {
+  size_t left = 0, total = 0;
+  FR_TRY(FR_GPU_CALL(gpu, "allocating", memory_left(&left, &total)));
+  return fr_status_create(FR_CODE_MEMORY,
+                          "out of memory on gpu:%d: cannot allocate %zu bytes, with %zu of %zu "
+                          "free; release other buffers, or use smaller tensors",
+                          gpu->index, bytes, left, total);
+}
+
+fr_status fr_queue_allocate(const fr_queue *queue, size_t bytes, void **out) {
+  fr_gpu *gpu = queue->gpu;
+  // A pool refuses an absurd size with another error.
+  if (bytes > gpu->info.memory_bytes)
+    return out_of_memory(gpu, bytes);
+  size_t size = bytes ? bytes : 1;
+  int code = try_to_allocate(queue, size, out);
+  if (code == FR_GPU_OUT_OF_MEMORY) {
+    FR_TRY(fr_queue_wait(queue));
+    FR_TRY(wait_and_return_loans(gpu->queue));
+    fr_queue_trim(queue);
+    code = try_to_allocate(queue, size, out);
+  }
+  return code == FR_GPU_OUT_OF_MEMORY ? out_of_memory(gpu, bytes)
+                                      : fr_gpu_status(gpu, "allocating", code);
+}
+
+// Nobody could act on a failure: after a fault or a fork, and at exit, the memory is lost anyway.
+void fr_queue_free(const fr_queue *queue, void *memory) {
+  if (queue->pool) {
+    fr_status_destroy(FR_GPU_CALL(queue->gpu, "freeing", pool_free(memory, queue->stream)));
+    return;
+  }
+  fr_status_destroy(fr_queue_wait(queue));
+  fr_status_destroy(FR_GPU_CALL(queue->gpu, "freeing", free(memory)));
+}
+
+void fr_queue_trim(const fr_queue *queue) {
+  if (queue->pool)
+    fr_status_destroy(FR_GPU_CALL(queue->gpu, "freeing", pool_trim(queue->pool, 0)));
+}
+
+static fr_status check_pointer(fr_gpu *gpu, const void *data) {
+  int ordinal = -1;
+  FR_TRY(fr_gpu_status(gpu, "checking a pointer",
+                       FR_ON_GPU(gpu, gpu->library->vendor->locate(gpu, data, &ordinal))));
+  if (ordinal == gpu->info.ordinal)
+    return FR_OK;
+  return fr_status_create(FR_CODE_DEVICE,
+                          "it is marked as on gpu:%d, but its memory is %s; copy it there with "
+                          "fr_tensor_copy",
+                          gpu->index, ordinal < 0 ? "the host's" : "another GPU's");
+}
+
+static void release_buffer(void *context) {
+  gpu_buffer *own = context;
+  // The other stream may be gone by now, so it cannot be asked.
+  if (own->is_lent)
+    fr_status_destroy(FR_GPU_CALL(own->queue->gpu, "waiting", device_wait()));
+  if (own->loan)
+    end_loan(own->queue, own->loan);
+  else
+    fr_queue_free(own->queue, own->buffer.data);
+}
+
+// NULL unless the tensor has a buffer on a GPU.
+static gpu_buffer *gpu_buffer_of(const fr_tensor *tensor) {
+  fr_buffer *buffer = tensor->buffer;
+  return buffer && buffer->release == release_buffer ? (gpu_buffer *)buffer : NULL;
+}
+
+fr_status fr_check_gpu_memory(const fr_tensor *tensor) {
+  const gpu_buffer *own = gpu_buffer_of(tensor);
+  if (tensor->device.kind == FR_DEVICE_CPU ||
+      (own && own->queue->gpu->index == tensor->device.index) || fr_tensor_bytes(tensor) == 0)
+    return FR_OK;
+  fr_gpu *gpu;
+  FR_TRY(fr_gpu_find(tensor->device.index, &gpu));
+  return check_pointer(gpu, tensor->data);
+}
+
+// NULL without memory.
+static fr_buffer *create_buffer(const fr_queue *queue, void *data, size_t bytes, fr_loan *loan) {
+  gpu_buffer *own = malloc(sizeof *own);
+  if (!own)
+    return NULL;
+  *own = (gpu_buffer){{1, data, bytes, release_buffer, own, false}, queue, loan, false};
+  return &own->buffer;
+}
+
+static fr_status allocate(fr_device_ref device, size_t bytes, fr_lifetime lifetime,
+                          fr_buffer **out) {
+  (void)lifetime;
+  const fr_queue *queue;
+  FR_TRY(fr_gpu_queue(device.index, &queue));
+  void *data = NULL;
+  FR_TRY(fr_queue_allocate(queue, bytes, &data));
+  *out = create_buffer(queue, data, bytes, NULL);
+  if (*out)
+    return FR_OK;
+  fr_queue_free(queue, data);
+  return fr_status_out_of_memory();
+}
+
+static fr_status wrap(fr_device_ref device, void *data, size_t bytes, void (*release)(void *),
+                      void *context, fr_buffer **out) {
+  const fr_queue *queue;
+  FR_TRY(fr_gpu_queue(device.index, &queue));
+  if (bytes)
+    FR_TRY(fr_status_prefix(check_pointer(queue->gpu, data), "a borrowed buffer"));
+  fr_loan *loan = malloc(sizeof *loan);
+  *out = loan ? create_buffer(queue, data, bytes, loan) : NULL;
+  if (!loan || !*out) {
+    free(loan);
+    return fr_status_out_of_memory();
+  }
+  *loan = (fr_loan){NULL, bytes, release, context};
+  return FR_OK;
+}
+
+static fr_status synchronize(fr_device_ref device) {
+  const fr_queue *queue;
+  FR_TRY(fr_gpu_queue(device.index, &queue));
+  return wait_and_return_loans(queue);
+}
+
+const fr_driver fr_gpu_driver = {
+    .allocate = allocate, .wrap = wrap, .copy = fr_gpu_copy, .synchronize = synchronize};
+
+fr_status fr_tensor_lend(const fr_tensor *tensor, void *stream) {
+  if (tensor->device.kind == FR_DEVICE_CPU)
+    return FR_OK;
+  const fr_queue *own;
+  FR_TRY(fr_gpu_queue(tensor->device.index, &own));
+  FR_TRY(fr_queue_order(&(fr_queue){own->gpu, stream, own->pool}, own));
+  // Ours waits for the default stream, which is 0 or, in CUDA, also 1.
+  bool followed = (uintptr_t)stream <= 1 || stream == own->stream;
+  if (!followed && gpu_buffer_of(tensor))
+    gpu_buffer_of(tensor)->is_lent = true;
+  return FR_OK;
+}
