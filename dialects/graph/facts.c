@@ -52,7 +52,7 @@ bool fr_facts_define(fr_facts *facts, fr_size symbol) {
   if (fr_map_get(&facts->defined, name))
     return false;
   fr_definition *definition = FR_NEW(facts->arena, fr_definition, 1);
-  definition->number = facts->definitions.count;
+  *definition = (fr_definition){name, facts->definitions.count, false};
   FR_PUSH(facts->arena, facts->definitions, definition);
   fr_map_put(facts->arena, &facts->defined, name, definition);
   return true;
@@ -102,10 +102,18 @@ fr_facts_mark fr_facts_enter(const fr_facts *facts) {
 
 void fr_facts_leave(fr_facts *facts, fr_facts_mark mark) {
   facts->checked.count = mark.checked;
-  while (facts->definitions.count > mark.definitions)
-    facts->definitions.items[--facts->definitions.count]->has_ended = true;
+  for (size_t i = mark.definitions; i < facts->definitions.count; i++)
+    facts->definitions.items[i]->has_ended = true;
   while (facts->former.count > mark.former) {
     fr_former_bound former = facts->former.items[--facts->former.count];
     fr_map_put(facts->arena, &facts->least, former.terms, former.least);
+  }
+}
+
+void fr_facts_release_names(fr_facts *facts, fr_facts_mark mark) {
+  while (facts->definitions.count > mark.definitions) {
+    const fr_definition *definition = facts->definitions.items[--facts->definitions.count];
+    if (fr_map_get(&facts->defined, definition->name) == definition)
+      fr_map_put(facts->arena, &facts->defined, definition->name, NULL);
   }
 }

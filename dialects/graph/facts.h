@@ -7,6 +7,7 @@
 #include "lib/ir/size.h"
 
 typedef struct fr_definition {
+  const char *name;
   size_t number;  // among all definitions
   bool has_ended; // with the region that it was in
 } fr_definition;
@@ -35,6 +36,8 @@ typedef struct fr_facts_mark {
 
 fr_facts_mark fr_facts_enter(const fr_facts *facts);
 void fr_facts_leave(fr_facts *facts, fr_facts_mark mark);
+// For a region that was discarded: its symbols may be defined again.
+void fr_facts_release_names(fr_facts *facts, fr_facts_mark mark);
 // Whether some symbol in `size` was defined after `mark`.
 bool fr_facts_is_newer(const fr_facts *facts, fr_facts_mark mark, fr_size size);
 

@@ -246,6 +246,8 @@ FR_API fr_status fr_graph_begin_otherwise(fr_graph *graph, const fr_value *value
 FR_API fr_status fr_graph_end_cond(fr_graph *graph, const fr_value *values, size_t count,
                                    fr_value *results);
 
+// Of the innermost loop that has not ended; 0 for a branch, or if there is none.
+FR_API size_t fr_graph_carry_count(const fr_graph *graph);
 // Discards the innermost loop or branch that has not ended, if there is one.
 FR_API void fr_graph_cancel(fr_graph *graph);
 

@@ -19,6 +19,7 @@ struct fr_open_op {
   bool reverse;
   fr_term *then; // its scalars wait for the dtypes of the other branch
   size_t then_count;
+  fr_facts_mark start;
   // Where the open region began.
   size_t first_term;
   fr_facts_mark facts;
@@ -30,7 +31,7 @@ static fr_open_op *new_op(fr_graph *g, stage first, size_t operands) {
                      .depth = g->open ? g->open->depth + 1 : 1,
                      .stage = first,
                      .around = g->builder.block,
-                     .loc = g->builder.loc,
+                     .loc = g->builder.loc, .start = fr_facts_enter(&g->facts),
                      .operands = FR_NEW(&g->arena, MlirValue, operands),
                      .count = operands};
   if (op->depth > MAX_NESTING)
@@ -285,11 +286,14 @@ fr_status fr_graph_end_cond(fr_graph *g, const fr_value *values, size_t count, f
                   results);
 }
 
+size_t fr_graph_carry_count(const fr_graph *g) { return g->open ? g->open->carries : 0; }
+
 void fr_graph_cancel(fr_graph *g) {
   fr_open_op *op = g->open;
   if (!op)
     return;
   leave_region(g);
+  fr_facts_release_names(&g->facts, op->start);
   for (size_t i = 0; i < FR_COUNT(op->blocks) && op->blocks[i].ptr; i++)
     mlirBlockDestroy(op->blocks[i]);
   g->open = op->outer;

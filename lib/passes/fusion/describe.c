@@ -1,4 +1,5 @@
 // What fusion needs to know about each tensor, found in one forward walk.
+#include "dialects/graph/control.h"
 #include "lib/ir/inspect.h"
 #include "lib/ir/size_terms.h"
 #include "lib/passes/fusion/plan.h"
@@ -115,7 +116,7 @@ const fr_tensor_plan *fr_shape_definer(const fr_plan *plan, const fr_shape *shap
   return definer;
 }
 
-static void derive_from_operands(fr_tensor_plan *tensor) {
+void fr_derive_from_operands(fr_tensor_plan *tensor) {
   fr_op_role role = tensor->role;
   bool is_pointwise = fr_is_view(tensor) || role == FR_ROLE_ELEMENTWISE;
   bool keeps_order =
@@ -123,7 +124,7 @@ static void derive_from_operands(fr_tensor_plan *tensor) {
   tensor->cost = role == FR_ROLE_ELEMENTWISE ? fr_graph_elementwise_cost(tensor->op) : 0;
   tensor->is_generated = role != FR_ROLE_MEMORY && role <= FR_ROLE_ELEMENTWISE;
   tensor->is_contiguous = keeps_order || role < FR_ROLE_RESHAPE || role >= FR_ROLE_REDUCE;
-  tensor->is_invariant = role != FR_ROLE_SIZE;
+  tensor->is_invariant = role != FR_ROLE_SIZE && role != FR_ROLE_STEP && role < FR_ROLE_SLOT;
   for (size_t i = 0; i < tensor->shape.rank; i++)
     tensor->is_invariant &= fr_size_is_constant(tensor->shape.sizes[i]);
 
@@ -140,57 +141,70 @@ static void derive_from_operands(fr_tensor_plan *tensor) {
   }
 }
 
-static fr_tensor_plan *add_tensor(fr_plan *plan, fr_map *by_value, MlirValue value) {
+fr_tensor_plan *fr_add_tensor(fr_plan *plan, fr_region *region, MlirValue value) {
   fr_tensor_plan *tensor = FR_NEW(plan->arena, fr_tensor_plan, 1);
   tensor->position = plan->tensors.count;
+  tensor->region = region;
   FR_PUSH(plan->arena, plan->tensors, tensor);
   if (value.ptr) {
     tensor->shape = fr_shape_of(value);
-    fr_map_put(plan->arena, by_value, value.ptr, tensor);
+    fr_map_put(plan->arena, &plan->by_value, value.ptr, tensor);
   }
   return tensor;
 }
 
-static bool describe_op(fr_plan *plan, fr_map *by_value, MlirOperation op) {
+static bool describe_op(fr_plan *plan, fr_region *region, MlirOperation op) {
   fr_tensor_plan *tensor =
-      add_tensor(plan, by_value, fr_result_count(op) ? fr_result(op, 0) : (MlirValue){0});
+      fr_add_tensor(plan, region, fr_result_count(op) ? fr_result(op, 0) : (MlirValue){0});
   tensor->op = op;
   if (!find_role(op, &tensor->role))
     return false;
   for (size_t i = 0; i < fr_operand_count(op); i++)
-    FR_PUSH(plan->arena, tensor->operands, fr_map_get(by_value, fr_operand(op, i).ptr));
-  derive_from_operands(tensor);
+    FR_PUSH(plan->arena, tensor->operands, fr_map_get(&plan->by_value, fr_operand(op, i).ptr));
+  fr_derive_from_operands(tensor);
   if (tensor->role == FR_ROLE_NONZERO || tensor->role == FR_ROLE_BIND_SIZE)
     fr_map_put(plan->arena, &plan->definers, fr_string_of_attr(fr_get_attr(op, "symbol")), tensor);
   return true;
 }
 
-static void describe_results(fr_plan *plan, const fr_map *by_value, MlirOperation terminator) {
+void fr_add_result(fr_plan *plan, fr_region *region, fr_result_plan result) {
+  fr_stored_as(result.tensor)->must_store = true;
+  FR_PUSH(plan->arena, region->results, result);
+}
+
+static void describe_results(fr_plan *plan) {
+  MlirOperation terminator = plan->body.terminator;
   for (size_t i = 0; i < fr_operand_count(terminator); i++) {
-    fr_result_plan result = {.tensor = fr_map_get(by_value, fr_operand(terminator, i).ptr)};
+    fr_result_plan result = {.tensor = fr_map_get(&plan->by_value, fr_operand(terminator, i).ptr)};
     MlirAttribute alias = fr_signature_attr(plan->function, "res_attrs", i, "graph.alias");
     if (alias.ptr) {
       result.argument = plan->tensors.items[mlirIntegerAttrGetValueInt(alias)];
       plan->has_mutable_arguments = true;
     }
-    fr_stored_as(result.tensor)->must_store = true;
-    FR_PUSH(plan->arena, plan->results, result);
+    fr_add_result(plan, &plan->body, result);
   }
+}
+
+bool fr_describe_block(fr_plan *plan, fr_region *region, MlirBlock block) {
+  region->terminator = mlirBlockGetTerminator(block);
+  FR_FOR_EACH_OP(op, block) {
+    if (fr_op_is(op, "graph.check"))
+      FR_PUSH(plan->arena, region->checks, op);
+    else if (op.ptr != region->terminator.ptr &&
+             !(fr_is_control(op) ? fr_describe_control : describe_op)(plan, region, op))
+      return false;
+  }
+  return true;
 }
 
 bool fr_describe_function(fr_plan *plan) {
   MlirBlock body = fr_body(plan->function, 0);
-  fr_map by_value = {0};
   for (size_t i = 0; i < fr_argument_count(body); i++)
-    add_tensor(plan, &by_value, fr_argument(body, i))->is_contiguous = true;
-  FR_FOR_EACH_OP(op, body) {
-    if (fr_op_is(op, "graph.check"))
-      FR_PUSH(plan->arena, plan->checks, op);
-    else if (fr_op_is(op, "func.return"))
-      describe_results(plan, &by_value, op);
-    else if (!describe_op(plan, &by_value, op))
-      return false;
-  }
+    fr_add_tensor(plan, &plan->body, fr_argument(body, i))->is_contiguous = true;
+  if (!fr_describe_block(plan, &plan->body, body))
+    return false;
+  plan->body.end = plan->tensors.count;
+  describe_results(plan);
 
   for (size_t i = 0; i < plan->tensors.count; i++) {
     const fr_tensor_plan *tensor = plan->tensors.items[i];

@@ -6,14 +6,19 @@
 #include "lib/ir/size_terms.h"
 #include "lib/passes/fusion/plan.h"
 
+// Where the host code of one region goes.
 typedef struct fr_host {
   fr_plan *plan;
+  const fr_region *region;
+  const struct fr_host *outer;
+  bool is_in_loop;
   MlirSymbolTable symbols;
   size_t *kernel_count; // in the module
   fr_builder module;    // for kernels
   fr_builder prologue;  // for sizes and checks: before the launches that follow a symbol's birth
   fr_builder body;
-  fr_map sizes; // from a size or an atom, as an attribute, to its value
+  fr_map sizes;       // from a size or an atom, as an attribute, to its value
+  MlirValue *outputs; // for each of the function's results that is not a mutable argument's
 } fr_host;
 
 // emit_sizes.c
@@ -22,6 +27,7 @@ MlirValue fr_emit_atom(fr_builder *b, fr_atom atom, MlirValue x, MlirValue y);
 MlirValue fr_host_size(fr_host *host, fr_size size);
 bool fr_is_symbol_defined(const fr_host *host, const char *name);
 void fr_define_symbol(fr_host *host, const char *name, MlirValue value);
+void fr_define_step(fr_host *host, fr_size step, MlirValue value);
 
 // A kernel under construction. It gains a parameter for each host value that it asks for.
 typedef struct fr_kernel_writer {
@@ -50,7 +56,14 @@ MlirValue fr_emit_load(fr_builder *b, MlirValue buffer, MlirValue offset, MlirVa
 void fr_emit_store(fr_builder *b, MlirValue value, MlirValue buffer, MlirValue offset);
 MlirValue fr_widen_to_i64(fr_builder *b, MlirValue value, fr_dtype dtype);
 
+// emit_control.c
+bool fr_emit_control(fr_host *host, const fr_control *control);
+
 // emit_host.c
+// The host of `region`, whose code goes to the end of `body`.
+fr_host fr_enter_region(const fr_host *outer, const fr_region *region, fr_builder body);
+// Its checks, its tensors, and the copies of its results. Afterwards it can compute no size.
+bool fr_emit_region(fr_host *host);
 // Puts the host function in place of the plan's function.
 bool fr_emit_host_function(fr_plan *plan, MlirSymbolTable symbols, size_t *kernel_count);
 

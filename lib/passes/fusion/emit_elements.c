@@ -3,7 +3,7 @@
 
 static bool is_not_index(fr_atom leaf, bool nested, void *data) {
   (void)nested, (void)data;
-  return leaf.kind != FR_ATOM_INDEX;
+  return leaf.kind != FR_ATOM_INDEX || leaf.x.constant >= FR_FIRST_STEP;
 }
 
 static bool is_invariant(fr_size size) { return fr_size_each_leaf(size, is_not_index, NULL); }

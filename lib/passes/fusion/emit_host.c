@@ -44,7 +44,9 @@ static MlirValue emit_buffer(fr_host *host, fr_builder *b, const char *name, Mli
 }
 
 static MlirValue allocate(fr_host *host, fr_builder *b, const fr_shape *shape) {
-  return emit_buffer(host, b, "kernel.alloc", (MlirValue){0}, shape, FR_NO_ATTRS);
+  MlirAttribute transient = host->is_in_loop ? mlirUnitAttrGet(b->context) : (MlirAttribute){0};
+  return emit_buffer(host, b, "kernel.alloc", (MlirValue){0}, shape,
+                     FR_ATTRS({"transient", transient}));
 }
 
 static MlirValue allocate_flat(fr_host *host, const fr_shape *shape) {
@@ -72,11 +74,6 @@ static void emit_check(fr_host *host, MlirOperation check) {
                   fr_string_of_attr(fr_get_attr(check, "message")), FR_VALUES(lhs, rhs));
 }
 
-typedef struct host_writer {
-  fr_host host;
-  MlirValue *outputs; // for each result that is not a mutable argument's
-} host_writer;
-
 // What follows is inserted before a placeholder, which the next prologue or the end removes.
 static void restart_prologue(fr_host *host) {
   if (host->prologue.before.ptr)
@@ -84,33 +81,33 @@ static void restart_prologue(fr_host *host) {
   host->prologue = fr_builder_before(fr_definer(fr_const_index(&host->body, 0)));
 }
 
-// Emits what waited for the symbol of `definer`, or for the arguments if that is NULL.
-static void emit_prologue(host_writer *w, const fr_tensor_plan *definer) {
-  fr_host *host = &w->host;
+// Emits what waited for the symbol of `definer`, or for the start of the region if that is NULL.
+static void emit_prologue(fr_host *host, const fr_tensor_plan *definer) {
   fr_plan *plan = host->plan;
-  for (size_t i = 0; i < plan->checks.count; i++) {
-    MlirOperation check = plan->checks.items[i];
+  const fr_region *region = host->region;
+  for (size_t i = 0; i < region->checks.count; i++) {
+    MlirOperation check = region->checks.items[i];
     const fr_tensor_plan *last = fr_last_definer(plan, fr_graph_size_attr(check, "lhs"), NULL);
-    if (fr_last_definer(plan, fr_graph_size_attr(check, "rhs"), last) == definer)
+    last = fr_last_definer(plan, fr_graph_size_attr(check, "rhs"), last);
+    if ((last && last->region == region ? last : NULL) == definer)
       emit_check(host, check);
   }
-  for (size_t i = 0; i < plan->results.count; i++) {
-    fr_tensor_plan *result = plan->results.items[i].tensor;
-    if (plan->results.items[i].argument || fr_shape_definer(plan, &result->shape) != definer)
+  for (size_t i = 0; !region->control && i < region->results.count; i++) {
+    fr_tensor_plan *result = region->results.items[i].tensor;
+    if (region->results.items[i].argument || fr_shape_definer(plan, &result->shape) != definer)
       continue;
     host->prologue.loc = mlirOperationGetLocation(result->op.ptr ? result->op : plan->function);
-    w->outputs[i] = allocate(host, &host->prologue, &result->shape);
+    host->outputs[i] = allocate(host, &host->prologue, &result->shape);
     fr_storage *storage = fr_stored_as(result)->round.storage;
     if (storage->result == result && !storage->whole.ptr) {
-      storage->whole = w->outputs[i];
+      storage->whole = host->outputs[i];
       storage->flat = flatten(host, &host->prologue, storage->whole, &result->shape);
     }
   }
 }
 
-static void define_symbol(host_writer *w, const fr_tensor_plan *definer, MlirValue scalar,
+static void define_symbol(fr_host *host, const fr_tensor_plan *definer, MlirValue scalar,
                           fr_dtype dtype) {
-  fr_host *host = &w->host;
   fr_builder *b = &host->body;
   const char *name = fr_string_of_attr(fr_get_attr(definer->op, "symbol"));
   MlirValue stored = fr_emit_load(b, scalar, fr_const_index(b, 0), (MlirValue){0});
@@ -124,7 +121,7 @@ static void define_symbol(host_writer *w, const fr_tensor_plan *definer, MlirVal
   fr_set_attr(fr_definer(value), FR_KERNEL_NAME, fr_string_attr(b->context, name));
   fr_define_symbol(host, name, value);
   restart_prologue(host);
-  emit_prologue(w, definer);
+  emit_prologue(host, definer);
 }
 
 static MlirValue memory_of(fr_host *host, fr_storage *storage) {
@@ -146,18 +143,19 @@ static MlirValue memory_of(fr_host *host, fr_storage *storage) {
   return storage->flat = flatten(host, b, storage->whole, &first->shape);
 }
 
-static bool emit_tensor(host_writer *w, fr_tensor_plan *tensor) {
-  fr_host *host = &w->host;
+static bool emit_tensor(fr_host *host, fr_tensor_plan *tensor) {
   if (tensor->role == FR_ROLE_MEMORY) {
     memory_of(host, tensor->round.storage);
     return true;
   }
   host->body.loc = host->prologue.loc = mlirOperationGetLocation(tensor->op);
+  if (tensor->role == FR_ROLE_CONTROL)
+    return fr_emit_control(host, tensor->control);
   if (!fr_size_is_known(count_of(&tensor->shape)))
     return fr_op_error(tensor->op, "its element count is too large for 64 bits");
   if (tensor->role == FR_ROLE_BIND_SIZE) {
     fr_tensor_plan *scalar = fr_stored_as(tensor->operands.items[0]);
-    define_symbol(w, tensor, scalar->round.storage->flat, scalar->shape.dtype);
+    define_symbol(host, tensor, scalar->round.storage->flat, scalar->shape.dtype);
     return true;
   }
   if (tensor->role == FR_ROLE_TRANSFER) {
@@ -181,36 +179,71 @@ static bool emit_tensor(host_writer *w, fr_tensor_plan *tensor) {
     }
     MlirValue count = allocate_flat(host, &(fr_shape){.dtype = FR_INT64});
     fr_emit_group(host, group, count);
-    define_symbol(w, tensor, count, FR_INT64);
+    define_symbol(host, tensor, count, FR_INT64);
   }
   memory_of(host, tensor->round.storage); // an empty tensor has no kernel
   return true;
 }
 
-// Everything is read out of the mutable arguments before any of them is overwritten.
-static void emit_final_copies(host_writer *w) {
-  fr_host *host = &w->host;
-  fr_plan *plan = host->plan;
-  MlirValue *pending = FR_NEW(plan->arena, MlirValue, plan->results.count);
-  for (size_t i = 0; i < plan->results.count; i++) {
-    fr_result_plan result = plan->results.items[i];
+static bool is_overwritten_at_end(const fr_region *region, const fr_storage *storage) {
+  for (size_t i = 0; i < region->results.count; i++) {
+    fr_result_plan result = region->results.items[i];
+    if (result.argument && result.argument->round.storage == storage)
+      return fr_stored_as(result.tensor)->round.storage != storage;
+  }
+  return false;
+}
+
+// Everything is read out of the mutable arguments or the carries before any of them is overwritten.
+static void emit_final_copies(fr_host *host) {
+  const fr_region *region = host->region;
+  MlirValue *pending = FR_NEW(host->plan->arena, MlirValue, region->results.count);
+  for (size_t i = 0; i < region->results.count; i++) {
+    fr_result_plan result = region->results.items[i];
     const fr_shape *shape = &result.tensor->shape;
     const fr_storage *storage = fr_stored_as(result.tensor)->round.storage;
     if (!result.argument) {
-      if (storage->whole.ptr != w->outputs[i].ptr)
-        fr_emit_copy(host, flatten(host, &host->body, w->outputs[i], shape), storage->flat,
+      if (!region->control && storage->whole.ptr != host->outputs[i].ptr)
+        fr_emit_copy(host, flatten(host, &host->body, host->outputs[i], shape), storage->flat,
                      count_of(shape));
     } else if (storage != result.argument->round.storage) {
-      pending[i] = storage->is_mutable_argument ? allocate_flat(host, shape) : storage->flat;
-      if (storage->is_mutable_argument)
+      bool is_staged = is_overwritten_at_end(region, storage);
+      pending[i] = is_staged ? allocate_flat(host, shape) : storage->flat;
+      if (is_staged)
         fr_emit_copy(host, pending[i], storage->flat, count_of(shape));
     }
   }
-  for (size_t i = 0; i < plan->results.count; i++) {
-    const fr_tensor_plan *argument = plan->results.items[i].argument;
+  for (size_t i = 0; i < region->results.count; i++) {
+    const fr_tensor_plan *argument = region->results.items[i].argument;
     if (pending[i].ptr)
       fr_emit_copy(host, argument->round.storage->flat, pending[i], count_of(&argument->shape));
   }
+}
+
+fr_host fr_enter_region(const fr_host *outer, const fr_region *region, fr_builder body) {
+  fr_host host = *outer;
+  host.outer = outer;
+  host.region = region;
+  host.is_in_loop |= !fr_op_is(region->control->start->op, "graph.cond");
+  host.body = body;
+  host.prologue = (fr_builder){0};
+  host.sizes = (fr_map){0};
+  restart_prologue(&host);
+  return host;
+}
+
+bool fr_emit_region(fr_host *host) {
+  emit_prologue(host, NULL);
+  for (size_t i = host->region->first; i < host->region->end;) {
+    fr_tensor_plan *tensor = host->plan->tensors.items[i];
+    if (tensor->round.is_stored && !emit_tensor(host, tensor))
+      return false;
+    i = tensor->role == FR_ROLE_CONTROL ? tensor->control->end : i + 1;
+  }
+  host->body.loc = mlirOperationGetLocation(host->region->terminator);
+  emit_final_copies(host);
+  mlirOperationDestroy(host->prologue.before);
+  return true;
 }
 
 // The runtime has compared the sizes that are constants or plain symbols; the rest remain.
@@ -260,8 +293,8 @@ static MlirAttribute signature_attr(const fr_plan *plan, const fr_tensor_plan *t
 static fr_builder create_function(fr_plan *plan) {
   MlirContext context = plan->context;
   size_t arguments = fr_argument_count(fr_body(plan->function, 0)), count = 0;
-  MlirType *types = FR_NEW(plan->arena, MlirType, arguments + plan->results.count);
-  MlirAttribute *attrs = FR_NEW(plan->arena, MlirAttribute, arguments + plan->results.count);
+  MlirType *types = FR_NEW(plan->arena, MlirType, arguments + plan->body.results.count);
+  MlirAttribute *attrs = FR_NEW(plan->arena, MlirAttribute, arguments + plan->body.results.count);
   for (; count < arguments; count++) {
     const fr_tensor_plan *argument = plan->tensors.items[count];
     types[count] = buffer_type(context, &argument->shape);
@@ -269,9 +302,9 @@ static fr_builder create_function(fr_plan *plan) {
         plan, argument, fr_signature_attr(plan->function, "arg_attrs", count, "graph.name"),
         argument->round.storage->is_mutable_argument);
   }
-  for (size_t i = 0; i < plan->results.count; i++) {
-    const fr_tensor_plan *result = plan->results.items[i].tensor;
-    if (plan->results.items[i].argument)
+  for (size_t i = 0; i < plan->body.results.count; i++) {
+    const fr_tensor_plan *result = plan->body.results.items[i].tensor;
+    if (plan->body.results.items[i].argument)
       continue;
     types[count] = buffer_type(context, &result->shape);
     attrs[count++] = signature_attr(
@@ -295,25 +328,21 @@ static fr_builder create_function(fr_plan *plan) {
 }
 
 bool fr_emit_host_function(fr_plan *plan, MlirSymbolTable symbols, size_t *kernel_count) {
-  host_writer w = {{.plan = plan, .symbols = symbols, .kernel_count = kernel_count},
-                   FR_NEW(plan->arena, MlirValue, plan->results.count)};
-  fr_host *host = &w.host;
-  host->body = create_function(plan);
-  host->module = fr_builder_before(mlirBlockGetParentOperation(host->body.block));
-  restart_prologue(host);
-  bind_arguments(host, host->body.block);
-  emit_prologue(&w, NULL);
-  for (size_t i = 0; i < plan->tensors.count; i++)
-    if (plan->tensors.items[i]->round.is_stored && !emit_tensor(&w, plan->tensors.items[i]))
-      return false;
-
-  host->body.loc = mlirOperationGetLocation(mlirBlockGetTerminator(fr_body(plan->function, 0)));
-  emit_final_copies(&w);
+  fr_host host = {.plan = plan,
+                  .region = &plan->body,
+                  .symbols = symbols,
+                  .kernel_count = kernel_count,
+                  .body = create_function(plan),
+                  .outputs = FR_NEW(plan->arena, MlirValue, plan->body.results.count)};
+  host.module = fr_builder_before(mlirBlockGetParentOperation(host.body.block));
+  restart_prologue(&host);
+  bind_arguments(&host, host.body.block);
+  if (!fr_emit_region(&host))
+    return false;
   size_t count = 0;
-  for (size_t i = 0; i < plan->results.count; i++)
-    if (w.outputs[i].ptr)
-      w.outputs[count++] = w.outputs[i];
-  fr_create(&host->body, "func.return", (fr_op_spec){.operands = {w.outputs, count}});
-  mlirOperationDestroy(host->prologue.before);
+  for (size_t i = 0; i < plan->body.results.count; i++)
+    if (host.outputs[i].ptr)
+      host.outputs[count++] = host.outputs[i];
+  fr_create(&host.body, "func.return", (fr_op_spec){.operands = {host.outputs, count}});
   return true;
 }

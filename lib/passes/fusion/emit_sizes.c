@@ -43,7 +43,10 @@ MlirValue fr_emit_atom(fr_builder *b, fr_atom atom, MlirValue x, MlirValue y) {
 }
 
 static MlirValue remembered(const fr_host *host, MlirAttribute key) {
-  return (MlirValue){fr_map_get(&host->sizes, key.ptr)};
+  MlirValue value = {0};
+  for (; host && !value.ptr; host = host->outer)
+    value.ptr = fr_map_get(&host->sizes, key.ptr);
+  return value;
 }
 
 static MlirValue remember(fr_host *host, MlirAttribute key, MlirValue value) {
@@ -57,6 +60,12 @@ bool fr_is_symbol_defined(const fr_host *host, const char *name) {
 
 void fr_define_symbol(fr_host *host, const char *name, MlirValue value) {
   remember(host, fr_string_attr(host->plan->context, name), value);
+}
+
+void fr_define_step(fr_host *host, fr_size step, MlirValue value) {
+  fr_atom atom;
+  if (fr_size_match_atom(step, &atom))
+    remember(host, atom.attr, value);
 }
 
 static MlirValue host_atom(fr_host *host, fr_atom atom) {

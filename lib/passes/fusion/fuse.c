@@ -138,7 +138,7 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
     if (is_free)
       continue;
     bool is_costly = tensor->cost > CHEAP || tensor->role == FR_ROLE_GATHER;
-    if (request->group != group || (is_costly && is_recomputed(request)) ||
+    if (request->group != group || group->destination->region != tensor->region || (is_costly && is_recomputed(request)) ||
         (is_matmul_operand(request) && !fr_op_is(tensor->op, "graph.cast")))
       return false;
   }
@@ -241,9 +241,15 @@ static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
   }
 }
 
-static void note_read(fr_tensor_plan *tensor, size_t position) {
+static void note_read(fr_tensor_plan *tensor, const fr_region *reader, size_t position) {
+  position = fr_needed_until(tensor, reader, position);
   if (position > tensor->round.last_read)
     tensor->round.last_read = position;
+}
+
+static void note_results(const fr_region *region) {
+  for (size_t i = 0; i < region->results.count; i++)
+    note_read(fr_stored_as(region->results.items[i].tensor), region, region->end);
 }
 
 static void store(fr_plan *plan, fr_tensor_plan *tensor) {
@@ -252,10 +258,12 @@ static void store(fr_plan *plan, fr_tensor_plan *tensor) {
     fr_element *request = tensor->round.requests.items[i];
     request->how = FR_ELEMENT_LOADED;
     request->offset = fr_offset_in(&tensor->shape, request->position);
-    note_read(tensor, request->group->destination->position);
+    note_read(tensor, request->group->destination->region, request->group->destination->position);
   }
-  if (tensor->role >= FR_ROLE_UPDATE)
-    note_read(fr_stored_as(tensor->operands.items[0]), tensor->position);
+  if (tensor->role >= FR_ROLE_UPDATE && tensor->operands.count)
+    note_read(fr_stored_as(tensor->operands.items[0]), tensor->region, tensor->position);
+  for (size_t i = 0; tensor->role == FR_ROLE_CONTROL && i < FR_COUNT(tensor->control->regions); i++)
+    note_results(&tensor->control->regions[i]);
   tensor->round.is_stored = true;
   fr_add_groups(plan, tensor);
   fuse(plan, tensor, loads); // the request of its own kernel, if it has one
@@ -265,8 +273,7 @@ static void store(fr_plan *plan, fr_tensor_plan *tensor) {
 void fr_decide_fusion(fr_plan *plan) {
   for (size_t i = 0; i < plan->tensors.count; i++)
     plan->tensors.items[i]->round = (struct fr_tensor_round){0};
-  for (size_t i = 0; i < plan->results.count; i++)
-    note_read(fr_stored_as(plan->results.items[i].tensor), SIZE_MAX);
+  note_results(&plan->body);
   for (size_t i = plan->tensors.count; i-- > 0;) {
     fr_tensor_plan *tensor = plan->tensors.items[i];
     if (can_fuse(plan, tensor))

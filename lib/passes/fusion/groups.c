@@ -73,6 +73,17 @@ static void add_update_group(fr_plan *plan, fr_tensor_plan *tensor) {
   group->offset = fr_offset_in(&tensor->shape, whole);
 }
 
+static void add_stack_group(fr_plan *plan, fr_tensor_plan *tensor) {
+  fr_tensor_plan *slice = tensor->operands.items[1];
+  if (is_empty(&tensor->shape))
+    return;
+  fr_size position[FR_MAX_RANK], whole[FR_MAX_RANK];
+  fr_group *group = add_group(plan, tensor, FR_GROUP_STORE, &slice->shape, position);
+  request_root(plan, group, slice, position, slice->shape.rank);
+  fr_position_in_sequence(tensor, slice->shape.rank, position, whole);
+  group->offset = fr_offset_in(&tensor->shape, whole);
+}
+
 static void add_running_sum_group(fr_plan *plan, fr_tensor_plan *tensor) {
   fr_size position[FR_MAX_RANK];
   size_t axis = fr_axis_of(tensor), rank = tensor->shape.rank;
@@ -134,7 +145,7 @@ static void add_nonzero_group(fr_plan *plan, fr_tensor_plan *tensor, fr_group_ki
 }
 
 void fr_add_groups(fr_plan *plan, fr_tensor_plan *tensor) {
-  if (tensor->role >= FR_ROLE_UPDATE)
+  if (tensor->role >= FR_ROLE_UPDATE && tensor->operands.count)
     fr_stored_as(tensor->operands.items[0])->must_store = true;
   if (tensor->role < FR_ROLE_SCATTER && is_empty(&tensor->shape))
     return;
@@ -143,6 +154,12 @@ void fr_add_groups(fr_plan *plan, fr_tensor_plan *tensor) {
   case FR_ROLE_MEMORY:
   case FR_ROLE_BIND_SIZE:
   case FR_ROLE_TRANSFER:
+  case FR_ROLE_SLOT:
+  case FR_ROLE_CARRIED:
+  case FR_ROLE_CONTROL:
+    break;
+  case FR_ROLE_STACK:
+    add_stack_group(plan, tensor);
     break;
   case FR_ROLE_CONCAT:
     add_concat_groups(plan, tensor);

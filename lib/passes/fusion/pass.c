@@ -54,7 +54,7 @@ const fr_option_def fr_fusion_options[] = {
 const fr_pass_def fr_graph_fuse = {
     .flag = "graph-fuse",
     .summary = "Fuse graph ops into kernels, and emit the host function that launches them",
-    .depends = "kernel, arith, math, func",
+    .depends = "kernel, arith, math, func, scf",
     .options = fr_fusion_options,
     .run = run,
 };

@@ -3,6 +3,8 @@
 // Planning walks the graph backwards. A kernel asks for one element of a tensor, at a position
 // written in its loop variables. The tensor's op then either computes that element in place, by
 // asking its own operands, or is stored by a kernel of its own and loaded.
+//
+// The ops inside loops and branches are in the same list as the others, in the order of the text.
 #ifndef FERRULE_PASSES_FUSION_PLAN_H
 #define FERRULE_PASSES_FUSION_PLAN_H
 
@@ -12,6 +14,8 @@
 typedef struct fr_tensor_plan fr_tensor_plan;
 typedef struct fr_element fr_element;
 typedef struct fr_group fr_group;
+typedef struct fr_region fr_region;
+typedef struct fr_control fr_control;
 
 typedef enum fr_op_role {
   FR_ROLE_MEMORY, // an argument, a weight, or a constant with different elements
@@ -21,6 +25,7 @@ typedef enum fr_op_role {
   FR_ROLE_RESHAPE,
   FR_ROLE_BROADCAST,
   FR_ROLE_TRANSPOSE,
+  FR_ROLE_STEP, // a scan's slice of a sequence
   FR_ROLE_SLICE,
   FR_ROLE_ELEMENTWISE,
   FR_ROLE_PAD,
@@ -35,6 +40,10 @@ typedef enum fr_op_role {
   FR_ROLE_NONZERO,
   FR_ROLE_BIND_SIZE,
   FR_ROLE_TRANSFER,
+  FR_ROLE_SLOT,    // memory for a result of a loop or a branch; its operand, if any, starts there
+  FR_ROLE_CARRIED, // what is in a slot when a region starts, or when its op has ended
+  FR_ROLE_STACK,   // puts its second operand into a slot, at the scan's position
+  FR_ROLE_CONTROL, // where a loop or a branch starts; a cond's has the predicate
 } fr_op_role;
 
 // Memory. Tensors that are updated in place share one, each in its turn.
@@ -48,6 +57,9 @@ typedef struct fr_storage {
 struct fr_tensor_plan {
   MlirOperation op; // null for an argument
   size_t position;
+  fr_region *region;
+  fr_control *control; // of a step, a stack, or the start of a loop or a branch
+  size_t axis;         // of a step or a stack
   fr_op_role role;
   fr_shape shape;
   FR_ARRAY(fr_tensor_plan *) operands;
@@ -144,8 +156,29 @@ struct fr_group {
 
 typedef struct fr_result_plan {
   fr_tensor_plan *tensor;
-  fr_tensor_plan *argument; // the one that it is the new value of, if any
+  fr_tensor_plan *argument; // the mutable argument or the carry that it is the new value of, if any
 } fr_result_plan;
+
+// The block of a function, of a loop or of a branch.
+struct fr_region {
+  fr_control *control; // NULL for the function's
+  MlirOperation terminator;
+  size_t first, end; // the positions of its tensors, and of those in regions inside it
+  FR_ARRAY(fr_result_plan) results;
+  FR_ARRAY(MlirOperation) checks;
+};
+
+// A graph.scan, graph.while or graph.cond.
+struct fr_control {
+  fr_tensor_plan *start;
+  fr_region regions[2];
+  size_t end;                // the position of its first result
+  fr_size step;              // of a scan: an index that counts the steps
+  fr_tensor_plan *predicate; // of a while or a cond
+};
+
+// Indices from this number on are steps, and those below are a group's variables.
+#define FR_FIRST_STEP (INT64_C(1) << 30)
 
 typedef struct fr_plan {
   fr_arena *arena;
@@ -153,14 +186,21 @@ typedef struct fr_plan {
   MlirOperation function;
   bool fuse, explain_copies;
   FR_ARRAY(fr_tensor_plan *) tensors; // the arguments, then the ops, in order
-  FR_ARRAY(fr_result_plan) results;
-  FR_ARRAY(MlirOperation) checks;
+  fr_region body;
+  fr_map by_value;
   fr_map definers; // from a symbol's name to the tensor plan of the op that defines it
   bool has_mutable_arguments;
 } fr_plan;
 
 // describe.c
 bool fr_describe_function(fr_plan *plan);
+// Adds the ops of `block` but its terminator.
+bool fr_describe_block(fr_plan *plan, fr_region *region, MlirBlock block);
+// A tensor for `value`, or one without a shape if that is null. Once it has its role and operands,
+// fr_derive_from_operands completes it.
+fr_tensor_plan *fr_add_tensor(fr_plan *plan, fr_region *region, MlirValue value);
+void fr_derive_from_operands(fr_tensor_plan *tensor);
+void fr_add_result(fr_plan *plan, fr_region *region, fr_result_plan result);
 // The tensor whose memory holds this one: a reshape never has its own.
 fr_tensor_plan *fr_stored_as(fr_tensor_plan *tensor);
 bool fr_is_view(const fr_tensor_plan *tensor);
@@ -171,6 +211,14 @@ double fr_typical_count(const fr_shape *shape);
 const fr_tensor_plan *fr_last_definer(const fr_plan *plan, fr_size size,
                                       const fr_tensor_plan *after);
 const fr_tensor_plan *fr_shape_definer(const fr_plan *plan, const fr_shape *shape);
+
+// describe_control.c
+bool fr_describe_control(fr_plan *plan, fr_region *region, MlirOperation op);
+// Until when `reader`, which may be in a region further in, needs `tensor`.
+size_t fr_needed_until(const fr_tensor_plan *tensor, const fr_region *reader, size_t position);
+// The position of a step or a stack in its sequence, given that in the slice.
+void fr_position_in_sequence(const fr_tensor_plan *tensor, size_t rank, const fr_size *position,
+                             fr_size *out);
 
 // requests.c
 fr_size fr_offset_in(const fr_shape *shape, const fr_size *position);

@@ -33,7 +33,7 @@ fr_size fr_add_counter(fr_plan *plan, fr_group *group, fr_scope *scope, fr_size 
 fr_variable *fr_variable_of(const fr_group *group, fr_size index) {
   fr_atom atom;
   bool whole =
-      index.constant == 0 && fr_size_match_atom(index, &atom) && atom.kind == FR_ATOM_INDEX;
+      index.constant == 0 && fr_size_match_atom(index, &atom) && atom.kind == FR_ATOM_INDEX && atom.x.constant < FR_FIRST_STEP;
   return whole ? group->variables.items[atom.x.constant] : NULL;
 }
 
@@ -270,6 +270,9 @@ void fr_request_inputs(fr_plan *plan, fr_element *element) {
   case FR_ROLE_TRANSPOSE:
     for (size_t d = 0; d < rank; d++)
       position[fr_graph_int_at(tensor->op, "permutation", d)] = element->position[d];
+    break;
+  case FR_ROLE_STEP:
+    fr_position_in_sequence(tensor, rank, element->position, position);
     break;
   case FR_ROLE_SLICE:
     fr_sliced_position(tensor->op, rank, element->position, position);

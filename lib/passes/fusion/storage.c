@@ -3,7 +3,8 @@
 
 static bool is_update(const fr_tensor_plan *tensor) {
   return tensor->round.is_stored &&
-         (tensor->role == FR_ROLE_UPDATE || tensor->role == FR_ROLE_SCATTER);
+         (tensor->role == FR_ROLE_UPDATE || tensor->role == FR_ROLE_SCATTER ||
+ (tensor->role == FR_ROLE_SLOT && tensor->operands.count));
 }
 
 // Writing over what a kernel reads is safe only if each element is read where it is written.
@@ -75,7 +76,7 @@ static void place_update(fr_plan *plan, fr_tensor_plan *update) {
   }
   give_own_storage(plan, update);
   update->round.copied_from = storage;
-  if (plan->explain_copies)
+  if (plan->explain_copies && update->role != FR_ROLE_SLOT)
     fr_remark_at(mlirOperationGetLocation(update->op), "%s copies its tensor: %s",
                  fr_op_name(update->op),
                  !is_writable                              ? "it is not mutable"
@@ -83,14 +84,16 @@ static void place_update(fr_plan *plan, fr_tensor_plan *update) {
                                                            : "the update reads other parts of it");
 }
 
-// The new value of a mutable argument goes straight into it where that is safe.
+// The new value of a mutable argument or of a carry goes straight into it where that is safe.
 static bool place_in_argument(const fr_plan *plan, fr_tensor_plan *tensor) {
-  for (size_t i = 0; tensor->round.last_read == SIZE_MAX && i < plan->results.count; i++) {
-    fr_result_plan result = plan->results.items[i];
+  const fr_region *region = tensor->region;
+  for (size_t i = 0; tensor->round.last_read == region->end && i < region->results.count; i++) {
+    fr_result_plan result = region->results.items[i];
     if (!result.argument || fr_stored_as(result.tensor) != tensor)
       continue;
     // Until the sizes that are defined on the way have been checked, it might not fit.
-    if (fr_shape_definer(plan, &result.tensor->shape))
+    const fr_tensor_plan *definer = fr_shape_definer(plan, &result.tensor->shape);
+    if (definer && definer->position >= region->first)
       return false;
     fr_storage *storage = result.argument->round.storage;
     if (tensor->role < FR_ROLE_SCATTER && can_overwrite(storage->latest, tensor)) {
@@ -114,20 +117,22 @@ void fr_assign_storage(fr_plan *plan) {
   for (size_t i = 0; i < plan->tensors.count; i++)
     if (plan->tensors.items[i]->role == FR_ROLE_MEMORY)
       give_own_storage(plan, plan->tensors.items[i]);
-  for (size_t i = 0; i < plan->results.count; i++)
-    if (plan->results.items[i].argument)
-      plan->results.items[i].argument->round.storage->is_mutable_argument = true;
+  for (size_t i = 0; i < plan->body.results.count; i++)
+    if (plan->body.results.items[i].argument)
+      plan->body.results.items[i].argument->round.storage->is_mutable_argument = true;
 
   for (size_t i = 0; i < plan->tensors.count; i++) {
     fr_tensor_plan *tensor = plan->tensors.items[i];
-    if (!tensor->round.is_stored || tensor->round.storage || tensor->role == FR_ROLE_BIND_SIZE)
+    if (!tensor->round.is_stored || tensor->round.storage || tensor->role == FR_ROLE_BIND_SIZE || tensor->role == FR_ROLE_CONTROL)
       continue;
-    if (is_update(tensor))
+    if (tensor->role == FR_ROLE_CARRIED || tensor->role == FR_ROLE_STACK)
+      take_over(tensor, tensor->operands.items[0]->round.storage);
+    else if (is_update(tensor))
       place_update(plan, tensor);
     else if (!place_in_argument(plan, tensor))
       give_own_storage(plan, tensor);
   }
-  for (size_t i = 0; i < plan->results.count; i++)
-    if (!plan->results.items[i].argument)
-      claim_for_result(plan, plan->results.items[i].tensor);
+  for (size_t i = 0; i < plan->body.results.count; i++)
+    if (!plan->body.results.items[i].argument)
+      claim_for_result(plan, plan->body.results.items[i].tensor);
 }

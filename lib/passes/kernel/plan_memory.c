@@ -2,7 +2,7 @@
 //
 // In:  host functions that allocate each buffer by itself.
 // Out: a returned allocation is a kernel.output. The others are views of a few blocks of bytes,
-//      each as large as the largest of its tenants.
+//      each as large as the largest of its tenants. Each loop and branch has blocks of its own.
 #include "lib/passes/kernel/launches.h"
 #include "lib/passes/passes.h"
 
@@ -75,7 +75,7 @@ static double mismatch(const planner *p, const block_of_bytes *block, byte_count
     if (block->sizes.items[i].base.ptr == wanted.base.ptr)
       return fabs(log2((double)(block->sizes.items[i].factor + 1) / (double)(wanted.factor + 1)));
   MlirOperation definer = wanted.base.ptr ? fr_definer(wanted.base) : (MlirOperation){0};
-  bool is_known = !definer.ptr || position_of(p, definer) < position_of(p, block->first_tenant);
+  bool is_known = !definer.ptr || mlirOperationGetBlock(definer).ptr != p->body.ptr || position_of(p, definer) < position_of(p, block->first_tenant);
   return is_known ? 100 : INFINITY;
 }
 
@@ -93,6 +93,11 @@ static void add_tenant(planner *p, block_of_bytes *block, MlirOperation alloc, b
   FR_PUSH(p->arena, block->sizes, size);
 }
 
+static bool is_same_kind(MlirOperation x, MlirOperation y) {
+  return fr_device_of(x) == fr_device_of(y) &&
+         fr_get_attr(x, "transient").ptr == fr_get_attr(y, "transient").ptr;
+}
+
 static void place(planner *p, MlirOperation alloc) {
   byte_count size;
   if (!find_byte_count(alloc, &size))
@@ -102,7 +107,7 @@ static void place(planner *p, MlirOperation alloc) {
   for (size_t i = 0; i < p->blocks.count && least > 0; i++) {
     const block_of_bytes *block = &p->blocks.items[i];
     bool is_free =
-        block->free_after < at && fr_device_of(block->first_tenant) == fr_device_of(alloc);
+        block->free_after < at && is_same_kind(block->first_tenant, alloc);
     double cost = is_free ? mismatch(p, block, size) : INFINITY;
     if (cost < least) {
       least = cost;
@@ -130,6 +135,7 @@ static void share(const block_of_bytes *block) {
       is_static ? FR_NO_VALUES : FR_VALUES(bytes));
   fr_set_attr(fr_definer(memory), FR_KERNEL_DEVICE,
               fr_get_attr(block->first_tenant, FR_KERNEL_DEVICE));
+  fr_set_attr(fr_definer(memory), "transient", fr_get_attr(block->first_tenant, "transient"));
   for (size_t i = 0; i < block->tenants.count; i++) {
     MlirOperation tenant = block->tenants.items[i];
     b = fr_builder_before(tenant);
@@ -163,10 +169,8 @@ static bool claim_outputs(fr_arena *arena, MlirOperation function) {
   return true;
 }
 
-static bool plan_function(fr_arena *arena, MlirOperation function) {
-  if (!claim_outputs(arena, function))
-    return false;
-  planner p = {.arena = arena, .body = fr_body(function, 0)};
+static void plan_block(fr_arena *arena, MlirBlock body) {
+  planner p = {.arena = arena, .body = body};
   FR_FOR_EACH_OP(op, p.body) {
     size_t *position = fr_arena_copy(arena, &p.positions.count, sizeof p.positions.count);
     fr_map_put(arena, &p.positions, op.ptr, position);
@@ -174,10 +178,19 @@ static bool plan_function(fr_arena *arena, MlirOperation function) {
   FR_FOR_EACH_OP(op, p.body) {
     if (fr_op_is(op, "kernel.alloc"))
       place(&p, op);
+    for (intptr_t r = 0; r < mlirOperationGetNumRegions(op); r++)
+      if (fr_body(op, (size_t)r).ptr)
+        plan_block(arena, fr_body(op, (size_t)r));
   }
   for (size_t i = 0; i < p.blocks.count; i++)
     if (p.blocks.items[i].tenants.count > 1)
       share(&p.blocks.items[i]);
+}
+
+static bool plan_function(fr_arena *arena, MlirOperation function) {
+  if (!claim_outputs(arena, function))
+    return false;
+  plan_block(arena, fr_body(function, 0));
   fr_erase_dead_ops(arena, function);
   return true;
 }

@@ -46,22 +46,54 @@ static MlirValue byte_count(fr_builder *b, MlirOperation op, fr_values operands)
   return fr_binary(b, "arith.minui", bytes, most);
 }
 
+static MlirValue call_allocate(fr_builder *b, MlirValue bytes, fr_converter *converter) {
+  MlirValue site = fr_site(fr_converter_data(converter), b, FR_CODE_MEMORY, "");
+  return fr_result(fr_call_runtime(b, offsetof(fr_abi_call, allocate), FR_VALUES(bytes, site),
+                                   fr_llvm_pointer(b)),
+                   0);
+}
+
+static void store_to(fr_builder *b, MlirValue slot, MlirValue value) {
+  fr_create(b, "llvm.store", (fr_op_spec){.operands = FR_VALUES(value, slot)});
+}
+
+// The op keeps its memory from one run to the next. Growing at least twofold bounds all that it
+// ever takes by four times the most that it needs.
+static MlirValue reuse_or_allocate(fr_builder *b, MlirValue bytes, fr_converter *converter) {
+  MlirValue address = fr_llvm_alloca(b, fr_llvm_pointer(b), 1);
+  MlirValue capacity = fr_llvm_alloca(b, fr_i64(b), 1);
+  fr_builder entry = fr_builder_after(fr_definer(capacity));
+  entry.rewriter = b->rewriter;
+  store_to(&entry, capacity, fr_const_i64(&entry, -1));
+
+  MlirValue held = fr_llvm_load_slot(b, fr_i64(b), capacity, 0);
+  fr_builder grow = fr_if(b, fr_cmpi(b, FR_SGT, bytes, held)).then;
+  MlirValue wanted = fr_binary(&grow, "arith.maxsi", bytes, fr_binary(&grow, "arith.addi", held, held));
+  store_to(&grow, capacity, wanted);
+  store_to(&grow, address, call_allocate(&grow, wanted, converter));
+  fr_yield(&grow, FR_NO_VALUES);
+  return fr_llvm_load_slot(b, fr_llvm_pointer(b), address, 0);
+}
+
 static bool convert_alloc(fr_builder *b, MlirOperation op, fr_values operands,
                           fr_converter *converter) {
   MlirValue bytes = byte_count(b, op, operands);
-  MlirValue site = fr_site(fr_converter_data(converter), b, FR_CODE_MEMORY, "");
-  MlirOperation call = fr_call_runtime(b, offsetof(fr_abi_call, allocate), FR_VALUES(bytes, site),
-                                       fr_llvm_pointer(b));
-  return replace_with_buffer(b, op, fr_result(call, 0), operands, 0);
+  MlirValue address = fr_get_attr(op, "transient").ptr ? reuse_or_allocate(b, bytes, converter)
+                                                       : call_allocate(b, bytes, converter);
+  return replace_with_buffer(b, op, address, operands, 0);
 }
 
 static bool convert_scratch(fr_builder *b, MlirOperation op, fr_values operands,
                             fr_converter *converter) {
-  if (!fr_enclosing(op, "kernel.grid").ptr)
-    return convert_alloc(b, op, operands, converter);
+  // The runtime's memory would pile up if a loop launched the kernel.
+  enum { MOST_ON_STACK = 4096 };
   fr_buffer_layout layout = result_layout(op);
-  MlirAttribute bytes =
-      fr_int_attr(b->context, fr_static_count(&layout) * (int64_t)fr_dtype_size(layout.dtype));
+  int64_t size = fr_static_count(&layout) * (int64_t)fr_dtype_size(layout.dtype);
+  if (!fr_enclosing(op, "kernel.grid").ptr)
+    return size > MOST_ON_STACK
+               ? convert_alloc(b, op, operands, converter)
+               : replace_with_buffer(b, op, fr_llvm_alloca(b, fr_i64(b), size / 8 + 1), operands, 0);
+  MlirAttribute bytes = fr_int_attr(b->context, size);
   MlirValue stand_in = fr_emit_with(b, "llvm.mlir.zero", fr_llvm_pointer(b), FR_NO_VALUES,
                                     FR_ATTRS({FR_ATTR_SCRATCH_BYTES, bytes}));
   return replace_with_buffer(b, op, stand_in, operands, 0);
@@ -75,7 +107,7 @@ static bool convert_output(fr_builder *b, MlirOperation op, fr_values operands,
   all_sizes(b, op, operands, sizes);
   for (size_t d = 0; d < rank; d++) {
     MlirValue slot = fr_llvm_offset(b, array, fr_i64(b), fr_const_i64(b, (int64_t)d));
-    fr_create(b, "llvm.store", (fr_op_spec){.operands = FR_VALUES(sizes[d], slot)});
+    store_to(b, slot, sizes[d]);
   }
   MlirValue index = fr_const_i64(b, fr_get_int(op, "index"));
   MlirOperation call = fr_call_runtime(b, offsetof(fr_abi_call, output), FR_VALUES(index, array),
