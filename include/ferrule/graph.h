@@ -148,6 +148,10 @@ FR_API fr_status fr_graph_reduce(fr_graph *graph, fr_reduction kind, fr_value x,
 FR_API fr_status fr_graph_cumulative_sum(fr_graph *graph, fr_value x, int64_t axis, fr_dtype dtype,
                                          fr_value *out);
 FR_API fr_status fr_graph_matmul(fr_graph *graph, fr_value x, fr_value y, fr_value *out);
+// The int64 positions along `axis` that put `x` in order: all of them, or the first *kept. Equal
+// elements keep their order, and NaN is greater than every number.
+FR_API fr_status fr_graph_argsort(fr_graph *graph, fr_value x, int64_t axis, bool descending,
+                                  const fr_dim *kept, fr_value *out);
 
 // Shapes.
 

@@ -92,6 +92,16 @@ from ferrule._ops.shapes import (
     tile,
     unstack,
 )
+from ferrule._ops.sorting import argsort, sort, top_k
+from ferrule._ops.windows import (
+    argmax_pool,
+    avg_pool,
+    conv,
+    conv_transpose,
+    conv_weight_gradient,
+    max_pool,
+    sliding_window_view,
+)
 from ferrule._tensor import Tensor as _Tensor
 
 amax = max
@@ -111,10 +121,13 @@ __all__ = [
     "any",
     "arange",
     "argmax",
+    "argmax_pool",
     "argmin",
+    "argsort",
     "argwhere",
     "asarray",
     "astype",
+    "avg_pool",
     "bind_size",
     "bound_size",
     "broadcast_to",
@@ -123,6 +136,9 @@ __all__ = [
     "concat",
     "concatenate",
     "constant",
+    "conv",
+    "conv_transpose",
+    "conv_weight_gradient",
     "copy",
     "count_nonzero",
     "cumsum",
@@ -146,6 +162,7 @@ __all__ = [
     "matmul",
     "matrix_transpose",
     "max",
+    "max_pool",
     "mean",
     "min",
     "moveaxis",
@@ -169,7 +186,9 @@ __all__ = [
     "scatter_add",
     "sigmoid",
     "silu",
+    "sliding_window_view",
     "softmax",
+    "sort",
     "split",
     "square",
     "squeeze",
@@ -180,6 +199,7 @@ __all__ = [
     "take",
     "take_along_axis",
     "tile",
+    "top_k",
     "transpose",
     "tril",
     "triu",

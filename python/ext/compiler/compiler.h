@@ -14,10 +14,11 @@ extern PyType_Spec builder_spec;
 // the use of the result.
 fr_graph *graph_of(PyObject *builder);
 
-// values.c and ops.c: further methods of the builder.
+// values.c, ops.c and windows.c: further methods of the builder.
 
 extern PyMethodDef value_methods[];
 extern PyMethodDef op_methods[];
+extern PyMethodDef window_methods[];
 
 // convert.c: converters for PyArg_ParseTuple's "O&". Text is borrowed from the arguments.
 

@@ -62,7 +62,8 @@ PyMODINIT_FUNC PyInit__compiler(void) {
   if (!succeeded(fr_initialize()))
     return NULL;
   PyObject *type = PyType_FromSpec(&builder_spec);
-  bool ready = type && add_methods(type, value_methods) && add_methods(type, op_methods);
+  bool ready = type && add_methods(type, value_methods) && add_methods(type, op_methods) &&
+               add_methods(type, window_methods);
   PyObject *module = ready ? PyModule_Create(&definition) : NULL;
   if (module && PyModule_AddType(module, (PyTypeObject *)type) < 0)
     Py_CLEAR(module);
