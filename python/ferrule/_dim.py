@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeAlias, TypeG
 import numpy as np
 
 import ferrule
+from ferrule import _advice
 from ferrule._context import current_trace
 from ferrule._source import located
 from ferrule.errors import ArgumentError, DTypeError, TraceError
@@ -126,15 +127,15 @@ class Dim:
         return hash(self._text)
 
     def __index__(self) -> int:
-        need_numbers(self)
+        need_numbers(self, advice=_advice.scan())
 
     def __bool__(self) -> bool:
-        need_numbers(self)
+        need_numbers(self, advice=_advice.cond("ops.greater(size, 0)"))
 
     def __lt__(self, other: object) -> bool:
         if not isinstance(other, int | float | np.number | Dim):
             return NotImplemented
-        need_numbers(self, other)
+        need_numbers(self, other, advice=_advice.cond("ops.less(size, limit)"))
 
     __le__ = __gt__ = __ge__ = __lt__
 
@@ -146,7 +147,7 @@ class Dim:
         return f"Dim({str(self)!r}{bound})"
 
 
-def need_numbers(*sizes: object) -> NoReturn:
+def need_numbers(*sizes: object, advice: str = "") -> NoReturn:
     """Refuse to treat sizes as numbers, and tell `jit`, which can trace again with them fixed."""
     dims = [size for size in sizes if isinstance(size, Dim)]
     trace = current_trace.get()
@@ -155,8 +156,15 @@ def need_numbers(*sizes: object) -> NoReturn:
     raise located(
         TraceError,
         f"the size {dims[0]} is symbolic, so Python cannot use it as a number; give it to an op, "
-        "or declare the size as an integer",
+        f"or declare the size as an integer{advice and '. '}{advice}",
     )
+
+
+def trip_count(size: Size, axis: int) -> int:
+    """The size of an axis that Python is about to iterate over."""
+    if isinstance(size, Dim):
+        need_numbers(size, advice=_advice.scan(axis))
+    return size
 
 
 def checked_name(name: object, what: str) -> str:

@@ -11,11 +11,11 @@ import numpy as np
 import numpy.typing as npt
 
 import ferrule
-from ferrule import _runtime
+from ferrule import _advice, _runtime
 from ferrule._buffer import Buffer
 from ferrule._context import defaults
 from ferrule._devices import Device, DeviceRef
-from ferrule._dim import Dim, ShapeLike, Size, SizeLike, integer
+from ferrule._dim import Dim, ShapeLike, Size, SizeLike, trip_count
 from ferrule._source import located
 from ferrule._types import TensorType, shape_text
 from ferrule.dtype import DType, DTypeLike
@@ -262,19 +262,21 @@ class Tensor:
     def __len__(self) -> int:
         if not self.shape:
             raise located(DTypeError, "a tensor of rank 0 has no length")
-        return integer(self.shape[0], "a length")
+        return trip_count(self.shape[0], 0)
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[row] for row in range(len(self)))
 
+    def __reversed__(self) -> Iterator[Tensor]:
+        return (self[row] for row in reversed(range(len(self))))
+
+    def _has_no_value(self, advice: str) -> TraceError:
+        return located(TraceError, f"{self!r} has no value until its graph runs{advice}")
+
     def _to_buffer(self) -> Buffer:
         if self._buffer is None:
             if self._initializer is None:
-                raise located(
-                    TraceError,
-                    f"{self!r} has no value until its graph runs; use ferrule's ops on it, with "
-                    "`where` in place of `if`",
-                )
+                raise self._has_no_value("; use ferrule's ops on it")
             self._buffer = self._initializer()
         return self._buffer
 
@@ -301,6 +303,8 @@ class Tensor:
         return self._to_buffer().item()
 
     def __bool__(self) -> bool:
+        if self._trace is not None:
+            raise self._has_no_value(f", so Python cannot branch on it. {_advice.cond()}")
         return bool(self.item())
 
     def __int__(self) -> int:
@@ -319,10 +323,7 @@ class Tensor:
         if not self.dtype.is_integral() or self.shape:
             raise located(DTypeError, f"a tensor of {self.type} is not an integer scalar")
         if self._trace is not None:
-            raise located(
-                TraceError,
-                f"{self!r} has no value until its graph runs; ops.bind_size makes a size of it",
-            )
+            raise self._has_no_value(f"; ops.bind_size makes a size of it. {_advice.scan()}")
         return int(self)
 
     def __array__(

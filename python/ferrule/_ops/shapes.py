@@ -19,6 +19,7 @@ from ferrule._dim import (
     integer,
     is_listed,
     need_numbers,
+    trip_count,
 )
 from ferrule._eager import all_ones, no_ones
 from ferrule._ops.operation import (
@@ -140,7 +141,7 @@ def unstack(x: TensorLike, /, axis: int = 0) -> tuple[Tensor, ...]:
     """A tensor for each position along an axis of known size."""
     x = as_tensor(x)
     axis = resolve_axis("unstack", axis, x.ndim)
-    return tuple(x[along(axis, position)] for position in range(x.shape[axis]))
+    return tuple(x[along(axis, position)] for position in range(trip_count(x.shape[axis], axis)))
 
 
 @operation(x=VALUE, sizes=SIZES)

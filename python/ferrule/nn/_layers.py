@@ -16,7 +16,7 @@ from ferrule.nn._module import Module, parameter
 
 
 @operation(x=VALUE, weight=VALUE, bias=VALUE, literal_ones=ones_of_batches)
-def _linear(x: TensorLike, weight: Tensor, bias: Tensor | None) -> Tensor:
+def linear(x: TensorLike, weight: Tensor, bias: Tensor | None) -> Tensor:
     product = matmul(x, weight.T)
     return product if bias is None else product + bias
 
@@ -44,7 +44,7 @@ class Linear(Module):
         self.bias = uniform(out_dim) if bias else None
 
     def forward(self, x: TensorLike) -> Tensor:
-        return _linear(x, self.weight, self.bias)
+        return linear(x, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         return f"in_dim={self.in_dim}, out_dim={self.out_dim}, bias={self.bias is not None}"
