@@ -24,6 +24,7 @@ static const struct {
     {"graph.update_slice", FR_ROLE_UPDATE}, {"graph.cumulative_sum", FR_ROLE_CUMULATIVE},
     {"graph.scatter", FR_ROLE_SCATTER},     {"graph.nonzero", FR_ROLE_NONZERO},
     {"graph.bind_size", FR_ROLE_BIND_SIZE}, {"graph.transfer", FR_ROLE_TRANSFER},
+    {"graph.windows", FR_ROLE_WINDOWS},     {"graph.argsort", FR_ROLE_SORT},
 };
 
 static bool find_role(MlirOperation op, fr_op_role *role) {

@@ -40,6 +40,9 @@ typedef struct fr_kernel_writer {
 } fr_kernel_writer;
 
 // emit_kernel.c
+// The destination is the first parameter.
+fr_kernel_writer fr_begin_kernel(fr_host *host, const char *name, MlirValue destination);
+void fr_launch_kernel(const fr_kernel_writer *w);
 MlirValue fr_kernel_parameter(fr_kernel_writer *w, MlirValue on_host);
 // Emits the kernel and its launch. `destination` is a flat buffer.
 void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination);
@@ -59,7 +62,11 @@ MlirValue fr_widen_to_i64(fr_builder *b, MlirValue value, fr_dtype dtype);
 // emit_control.c
 bool fr_emit_control(fr_host *host, const fr_control *control);
 
+// emit_sort.c
+void fr_emit_sort(fr_host *host, const fr_tensor_plan *sort, MlirValue destination);
+
 // emit_host.c
+MlirValue fr_allocate_flat(fr_host *host, const fr_shape *shape);
 // The host of `region`, whose code goes to the end of `body`.
 fr_host fr_enter_region(const fr_host *outer, const fr_region *region, fr_builder body);
 // Its checks, its tensors, and the copies of its results. Afterwards it can compute no size.

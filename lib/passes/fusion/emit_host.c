@@ -49,7 +49,7 @@ static MlirValue allocate(fr_host *host, fr_builder *b, const fr_shape *shape) {
                      FR_ATTRS({"transient", transient}));
 }
 
-static MlirValue allocate_flat(fr_host *host, const fr_shape *shape) {
+MlirValue fr_allocate_flat(fr_host *host, const fr_shape *shape) {
   fr_shape flat = flattened(shape);
   return allocate(host, &host->body, &flat);
 }
@@ -129,7 +129,7 @@ static MlirValue memory_of(fr_host *host, fr_storage *storage) {
   if (storage->flat.ptr)
     return storage->flat;
   if (first->role != FR_ROLE_MEMORY)
-    return storage->flat = allocate_flat(host, &first->shape);
+    return storage->flat = fr_allocate_flat(host, &first->shape);
 
   fr_builder *b = &host->prologue;
   if (first->op.ptr) {
@@ -165,6 +165,8 @@ static bool emit_tensor(fr_host *host, fr_tensor_plan *tensor) {
                        fr_host_size(host, count_of(&tensor->shape)));
     return true;
   }
+  if (tensor->role == FR_ROLE_SORT)
+    fr_emit_sort(host, tensor, memory_of(host, tensor->round.storage));
   if (tensor->round.copied_from)
     fr_emit_copy(host, memory_of(host, tensor->round.storage), tensor->round.copied_from->flat,
                  count_of(&tensor->shape));
@@ -177,7 +179,7 @@ static bool emit_tensor(fr_host *host, fr_tensor_plan *tensor) {
       fr_emit_group(host, group, memory_of(host, tensor->round.storage));
       continue;
     }
-    MlirValue count = allocate_flat(host, &(fr_shape){.dtype = FR_INT64});
+    MlirValue count = fr_allocate_flat(host, &(fr_shape){.dtype = FR_INT64});
     fr_emit_group(host, group, count);
     define_symbol(host, tensor, count, FR_INT64);
   }
@@ -208,7 +210,7 @@ static void emit_final_copies(fr_host *host) {
                      count_of(shape));
     } else if (storage != result.argument->round.storage) {
       bool is_staged = is_overwritten_at_end(region, storage);
-      pending[i] = is_staged ? allocate_flat(host, shape) : storage->flat;
+      pending[i] = is_staged ? fr_allocate_flat(host, shape) : storage->flat;
       if (is_staged)
         fr_emit_copy(host, pending[i], storage->flat, count_of(shape));
     }

@@ -13,8 +13,7 @@ MlirValue fr_kernel_parameter(fr_kernel_writer *w, MlirValue on_host) {
   return parameter;
 }
 
-// The destination is the first parameter.
-static fr_kernel_writer begin_kernel(fr_host *host, const char *name, MlirValue destination) {
+fr_kernel_writer fr_begin_kernel(fr_host *host, const char *name, MlirValue destination) {
   fr_kernel_writer w = {.host = host};
   host->module.loc = host->body.loc;
   name = fr_arena_format(host->plan->arena, "%s_%zu", name, (*host->kernel_count)++);
@@ -25,7 +24,7 @@ static fr_kernel_writer begin_kernel(fr_host *host, const char *name, MlirValue 
   return w;
 }
 
-static void launch(const fr_kernel_writer *w) {
+void fr_launch_kernel(const fr_kernel_writer *w) {
   fr_kernel_launch(&w->host->body, fr_symbol_name(w->op),
                    (fr_values){w->arguments.items, w->arguments.count});
 }
@@ -194,7 +193,7 @@ static void emit_list(fr_kernel_writer *w, MlirValue destination) {
 }
 
 void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination) {
-  fr_kernel_writer w = begin_kernel(host, name_for(group), destination);
+  fr_kernel_writer w = fr_begin_kernel(host, name_for(group), destination);
   w.group = group;
   destination = fr_kernel_parameter(&w, destination);
   if (group->kind == FR_GROUP_STORE || group->kind == FR_GROUP_CHECK_INDICES)
@@ -205,13 +204,13 @@ void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination) {
     emit_list(&w, destination);
   else
     emit_in_order(&w, destination);
-  launch(&w);
+  fr_launch_kernel(&w);
 }
 
 void fr_emit_copy(fr_host *host, MlirValue to, MlirValue from, fr_size count) {
   if (fr_size_is(count, 0))
     return;
-  fr_kernel_writer w = begin_kernel(host, "copy", to);
+  fr_kernel_writer w = fr_begin_kernel(host, "copy", to);
   from = fr_kernel_parameter(&w, from);
   MlirValue extent = fr_emit_index(&w, NULL, count);
   fr_builder b =
@@ -220,5 +219,5 @@ void fr_emit_copy(fr_host *host, MlirValue to, MlirValue from, fr_size count) {
   MlirType element = fr_storage_type(b.context, fr_layout_of(fr_type(from)).dtype);
   MlirValue value = fr_kernel_load(&b, element, from, offset, always);
   fr_kernel_store(&b, value, fr_kernel_parameter(&w, to), offset, always);
-  launch(&w);
+  fr_launch_kernel(&w);
 }

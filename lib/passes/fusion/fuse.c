@@ -138,7 +138,8 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
     if (is_free)
       continue;
     bool is_costly = tensor->cost > CHEAP || tensor->role == FR_ROLE_GATHER;
-    if (request->group != group || group->destination->region != tensor->region || (is_costly && is_recomputed(request)) ||
+    if (request->group != group || group->destination->region != tensor->region ||
+        (is_costly && is_recomputed(request)) ||
         (is_matmul_operand(request) && !fr_op_is(tensor->op, "graph.cast")))
       return false;
   }
@@ -219,6 +220,16 @@ static fr_element *keep_for_later_loops(const fr_tensor_plan *tensor) {
   return earliest;
 }
 
+// The right factor of a convolution. Stored, it would repeat each element once for each window.
+static bool is_unfolded_factor(const fr_element *request) {
+  const fr_element *product = request->requester;
+  const fr_tensor_plan *source = fr_stored_as(request->tensor);
+  if (source->role == FR_ROLE_TRANSPOSE)
+    source = source->operands.items[0];
+  return source->role == FR_ROLE_WINDOWS && product && product->tensor->role == FR_ROLE_MATMUL &&
+         product->inputs.items[1] == request;
+}
+
 static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
   fr_element *const *requests = tensor->round.requests.items + first;
   size_t count = tensor->round.requests.count - first;
@@ -236,6 +247,7 @@ static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
     // As in NumPy, flattening what is not contiguous copies it: vectors cannot follow a division.
     fr_tensor_plan *source = fr_stored_as(tensor);
     if (source != tensor && !source->is_contiguous && divides_lanes(requests[i]->inputs.items[0]) &&
+        !is_unfolded_factor(requests[i]) &&
         (fr_typical_count(&tensor->shape) > SMALL_COUNT || is_matmul_operand(requests[i])))
       source->must_store = true;
   }

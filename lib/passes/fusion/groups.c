@@ -154,6 +154,7 @@ void fr_add_groups(fr_plan *plan, fr_tensor_plan *tensor) {
   case FR_ROLE_MEMORY:
   case FR_ROLE_BIND_SIZE:
   case FR_ROLE_TRANSFER:
+  case FR_ROLE_SORT:
   case FR_ROLE_SLOT:
   case FR_ROLE_CARRIED:
   case FR_ROLE_CONTROL:

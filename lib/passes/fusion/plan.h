@@ -26,6 +26,7 @@ typedef enum fr_op_role {
   FR_ROLE_BROADCAST,
   FR_ROLE_TRANSPOSE,
   FR_ROLE_STEP, // a scan's slice of a sequence
+  FR_ROLE_WINDOWS,
   FR_ROLE_SLICE,
   FR_ROLE_ELEMENTWISE,
   FR_ROLE_PAD,
@@ -40,6 +41,7 @@ typedef enum fr_op_role {
   FR_ROLE_NONZERO,
   FR_ROLE_BIND_SIZE,
   FR_ROLE_TRANSFER,
+  FR_ROLE_SORT,
   FR_ROLE_SLOT,    // memory for a result of a loop or a branch; its operand, if any, starts there
   FR_ROLE_CARRIED, // what is in a slot when a region starts, or when its op has ended
   FR_ROLE_STACK,   // puts its second operand into a slot, at the scan's position

@@ -32,8 +32,8 @@ fr_size fr_add_counter(fr_plan *plan, fr_group *group, fr_scope *scope, fr_size 
 
 fr_variable *fr_variable_of(const fr_group *group, fr_size index) {
   fr_atom atom;
-  bool whole =
-      index.constant == 0 && fr_size_match_atom(index, &atom) && atom.kind == FR_ATOM_INDEX && atom.x.constant < FR_FIRST_STEP;
+  bool whole = index.constant == 0 && fr_size_match_atom(index, &atom) &&
+               atom.kind == FR_ATOM_INDEX && atom.x.constant < FR_FIRST_STEP;
   return whole ? group->variables.items[atom.x.constant] : NULL;
 }
 
@@ -128,6 +128,19 @@ void fr_sliced_position(MlirOperation op, size_t rank, const fr_size *position, 
     step = step >= FR_MAX_SIZE || step <= -FR_MAX_SIZE ? 0 : step;
     out[d] =
         fr_size_add(fr_graph_size_at(op, "starts", d), fr_size_mul(position[d], fr_size_of(step)));
+  }
+}
+
+static void position_under_window(const fr_tensor_plan *windows, const fr_size *position,
+                                  fr_size *out) {
+  MlirOperation op = windows->op;
+  size_t rank = windows->operands.items[0]->shape.rank;
+  memcpy(out, position, rank * sizeof *position);
+  for (size_t i = 0; rank + i < windows->shape.rank; i++) {
+    fr_size *along = &out[fr_graph_int_at(op, "axes", i)];
+    fr_size start = fr_size_mul(*along, fr_size_of(fr_graph_int_at(op, "strides", i)));
+    fr_size dilation = fr_size_of(fr_graph_int_at(op, "dilations", i));
+    *along = fr_size_add(start, fr_size_mul(position[rank + i], dilation));
   }
 }
 
@@ -276,6 +289,9 @@ void fr_request_inputs(fr_plan *plan, fr_element *element) {
     break;
   case FR_ROLE_SLICE:
     fr_sliced_position(tensor->op, rank, element->position, position);
+    break;
+  case FR_ROLE_WINDOWS:
+    position_under_window(tensor, element->position, position);
     break;
   case FR_ROLE_GATHER:
     memcpy(position, element->position, rank * sizeof *position);

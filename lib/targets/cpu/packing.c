@@ -58,6 +58,73 @@ static void pack_along_columns(fr_emitter *e, const fr_product *product, const f
   fr_close_loops(e, panel, FR_NOTHING_CARRIED);
 }
 
+// Fusion divides by max(size, 1).
+static bool is_kept_positive(MlirValue divisor) {
+  MlirOperation op = fr_definer(divisor);
+  int64_t least;
+  return fr_op_is(op, "arith.maxsi") && fr_match_index(fr_operand(op, 1), &least) && least > 0;
+}
+
+// What divides the column counter in the right factor, if anything does. The columns of a
+// convolution are the rows of an image, end to end.
+static MlirOperation find_column_division(fr_emitter *e, const fr_product *product) {
+  fr_op_list divisions = fr_collect_ops(e->arena, product->reduce, "arith.divsi");
+  for (size_t i = 0; i < divisions.count; i++) {
+    MlirValue divisor = fr_operand(divisions.items[i], 1);
+    int64_t constant;
+    bool is_positive =
+        fr_match_index(divisor, &constant) ? constant > 0 : is_kept_positive(divisor);
+    if (fr_operand(divisions.items[i], 0).ptr == fr_column_counter(product).ptr && is_positive &&
+        !fr_stride_in(&product->along_columns, divisor) &&
+        !fr_stride_in(&product->along_depth, divisor))
+      return divisions.items[i];
+  }
+  return (MlirOperation){0};
+}
+
+// Columns [begin, end) of one panel, which starts at column `first`.
+static void pack_part_of_panel(fr_emitter *e, const fr_product *product, const fr_block *block,
+                               MlirValue to, MlirValue panel, MlirValue first, fr_span part,
+                               MlirValue value) {
+  fr_emitter *columns = fr_open_span(e, (MlirValue){0}, part, FR_NOTHING_CARRIED);
+  MlirValue column = fr_counter_of(columns), within = fr_index_sub(&columns->b, column, first);
+  fr_emitter *row = open_steps(columns, block->depth, 1);
+  fr_builder *b = &row->b;
+  MlirValue k = fr_counter_of(row);
+  fr_bind_uniform(row, fr_depth_counter(product), fr_index_add(b, block->first_depth, k));
+  if (!value.ptr)
+    value = along_lanes(row, product->rhs, fr_column_counter(product), column, row->mask,
+                        product->lanes);
+  fr_kernel_store(b, value, to, panel_offset(b, product, block, panel, k, within), row->mask);
+  fr_close_loops(e, row, FR_NOTHING_CARRIED);
+}
+
+// Within a run of columns the quotient is constant, so vectors need neither divide nor gather.
+static void pack_in_runs(fr_emitter *e, const fr_product *product, const fr_block *block,
+                         MlirValue to, MlirOperation division) {
+  MlirValue length = fr_uniform_index(e, fr_operand(division, 1));
+  MlirValue last = fr_index_add(&e->b, block->first_column, block->columns);
+  fr_emitter *panel = open_steps(e, block->panels, 1);
+  fr_builder *b = &panel->b;
+  MlirValue number = fr_counter_of(panel), one = fr_const_index(b, 1);
+  MlirValue first = column_in_block(b, product, number, block->first_column);
+  MlirValue full = fr_index_add(b, first, fr_const_index(b, product->panel_width));
+  MlirValue end = fr_index_min(b, full, last);
+  MlirValue zero = fr_const_float(b, fr_lanes_type(fr_type(product->rhs), product->lanes), 0);
+  pack_part_of_panel(panel, product, block, to, number, first,
+                     (fr_span){end, full, product->lanes, true}, zero);
+
+  fr_span runs = {fr_index_div(b, first, length), .lanes = 1};
+  runs.end = fr_index_div(b, fr_index_add(b, end, fr_index_sub(b, length, one)), length);
+  fr_emitter *run = fr_open_span(panel, fr_result(division, 0), runs, FR_NOTHING_CARRIED);
+  b = &run->b;
+  MlirValue start = fr_index_mul(b, fr_counter_of(run), length);
+  fr_span part = {fr_index_max(b, start, first), .lanes = product->lanes, .is_masked = true};
+  part.end = fr_index_min(b, fr_index_add(b, start, length), end);
+  pack_part_of_panel(run, product, block, to, number, first, part, (MlirValue){0});
+  fr_close_loops(e, run, FR_NOTHING_CARRIED);
+}
+
 // Reads squares along the depth, and turns them in registers.
 static void pack_along_depth(fr_emitter *e, const fr_product *product, const fr_block *block,
                              MlirValue to) {
@@ -104,8 +171,11 @@ static unsigned gathers_behind(const fr_estimate *estimate, MlirValue value, int
 
 void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to) {
   enum { SEARCH_DEPTH = 6 };
-  if (gathers_behind(&product->along_depth, product->rhs, SEARCH_DEPTH) <
-      gathers_behind(&product->along_columns, product->rhs, SEARCH_DEPTH))
+  MlirOperation division = find_column_division(e, product);
+  if (division.ptr)
+    pack_in_runs(e, product, block, to, division);
+  else if (gathers_behind(&product->along_depth, product->rhs, SEARCH_DEPTH) <
+           gathers_behind(&product->along_columns, product->rhs, SEARCH_DEPTH))
     pack_along_depth(e, product, block, to);
   else
     pack_along_columns(e, product, block, to);
