@@ -130,9 +130,9 @@ fr_term fr_term_for_size(fr_size size);
 fr_dtype fr_default_dtype(const fr_term *term);
 // The dtype in which these meet; 64 bits wide if all are weak.
 fr_dtype fr_common_dtype(const fr_term *terms, size_t count);
-// The device of the first that has one.
+// The first GPU that one of them is on, or else the CPU.
 fr_device_ref fr_common_device(const fr_term *terms, size_t count);
-// A scalar is made on `device`; a tensor stays where it is.
+// A scalar is made on `device`; a tensor stays where it is, unless it is a host scalar.
 MlirValue fr_convert(fr_graph *g, fr_term term, fr_dtype dtype, fr_device_ref device);
 // Builds nothing if nothing would change.
 MlirValue fr_cast_to(fr_graph *g, MlirValue x, fr_dtype dtype);

@@ -72,7 +72,7 @@ fr_dtype fr_common_dtype(const fr_term *terms, size_t count) {
 
 fr_device_ref fr_common_device(const fr_term *terms, size_t count) {
   for (size_t i = 0; i < count; i++)
-    if (terms[i].value.ptr)
+    if (terms[i].value.ptr && fr_shape_of(terms[i].value).device.kind == FR_DEVICE_GPU)
       return fr_shape_of(terms[i].value).device;
   return (fr_device_ref){0};
 }
@@ -131,6 +131,17 @@ static MlirValue make_size(fr_graph *g, fr_size size, fr_dtype dtype, fr_device_
                 &(fr_shape){FR_INT64, .device = device});
 }
 
+// A host tensor of rank 0 goes along with operands on a GPU, as in PyTorch.
+static MlirValue bring_scalar(fr_graph *g, MlirValue x, fr_device_ref device) {
+  if (g->error || device.kind != FR_DEVICE_GPU)
+    return x;
+  fr_shape shape = fr_shape_of(x);
+  if (shape.rank || shape.device.kind != FR_DEVICE_CPU)
+    return x;
+  shape.device = device;
+  return fr_add(g, "transfer", FR_VALUES(x), FR_NO_ATTRS, &shape);
+}
+
 MlirValue fr_convert(fr_graph *g, fr_term term, fr_dtype dtype, fr_device_ref device) {
   if (g->error)
     return (MlirValue){0};
@@ -140,7 +151,7 @@ MlirValue fr_convert(fr_graph *g, fr_term term, fr_dtype dtype, fr_device_ref de
   else if (!value.ptr)
     value = make_scalar(g, term, category_of(dtype) < category_of(term.dtype) ? term.dtype : dtype,
                         device);
-  return fr_cast_to(g, value, dtype);
+  return bring_scalar(g, fr_cast_to(g, value, dtype), device);
 }
 
 static fr_status add_scalar(fr_graph *g, fr_term term, fr_value *out) {

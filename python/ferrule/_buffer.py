@@ -126,11 +126,12 @@ class Buffer(_runtime.Memory):
 _runtime.set_buffer_class(Buffer)
 
 
-def frozen(buffer: Buffer) -> Buffer:
-    """A dense, read-only Buffer with these elements. One that is both already is not copied."""
-    if buffer.read_only and buffer.is_contiguous:
+def frozen(buffer: Buffer, device: Device | DeviceRef | None = None) -> Buffer:
+    """A dense, read-only Buffer with these elements. One that is all that already is not copied."""
+    gpu = buffer._gpu if device is None else device._gpu
+    if buffer.read_only and buffer.is_contiguous and buffer._gpu == gpu:
         return buffer
-    return buffer.copy()._as_read_only()
+    return buffer._copy_to(gpu)._as_read_only()
 
 
 def encode_path(path: FilePath) -> bytes:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ferrule._buffer import Buffer
+from ferrule._devices import Device, DeviceRef
 from ferrule._tensor import Tensor
 from ferrule._types import encode_type
 
@@ -53,24 +54,27 @@ class Captures:
         if tensor not in self._tensors:
             snapshot = None if tensor._is_frozen else tensor._to_buffer().copy()
             name = self._names.get(tensor, "tensor")
-            self._tensors[tensor] = self._add(name, tensor, Weight(tensor, snapshot))
+            self._tensors[tensor] = self._add(name, tensor, tensor.device, Weight(tensor, snapshot))
         return self._tensors[tensor]
 
-    def array(self, buffer: Buffer) -> int:
+    def array(self, buffer: Buffer, device: Device | DeviceRef) -> int:
         array = buffer.to_numpy()
         if math.prod(buffer.shape) <= _MAX_INLINE_ELEMENTS:
-            encoded = encode_type(buffer.dtype, buffer.shape, None)
+            encoded = encode_type(buffer.dtype, buffer.shape, device)
             return self._builder.constant(encoded, array.tobytes())
         # An array used in a loop is one weight, unless the loop changes it.
-        place = array.ctypes.data, array.shape, array.strides, buffer.dtype
+        place = array.ctypes.data, array.shape, array.strides, buffer.dtype, device._gpu
         if place not in self._arrays or not _same_bits(self._arrays[place][0], buffer):
             snapshot = buffer.copy()
-            self._arrays[place] = snapshot, self._add("constant", snapshot, Weight(None, snapshot))
+            value = self._add("constant", snapshot, device, Weight(None, snapshot))
+            self._arrays[place] = snapshot, value
         return self._arrays[place][1]
 
-    def _add(self, name: str, like: Tensor | Buffer, weight: Weight) -> int:
+    def _add(
+        self, name: str, like: Tensor | Buffer, device: Device | DeviceRef, weight: Weight
+    ) -> int:
         while name in self.weights:
             name = f"{name}.{len(self.weights)}"
-        value = self._builder.weight(name, encode_type(like.dtype, like.shape, like.device))
+        value = self._builder.weight(name, encode_type(like.dtype, like.shape, device))
         self.weights[name] = weight
         return value

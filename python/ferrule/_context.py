@@ -1,4 +1,4 @@
-"""What the current thread or task has chosen: the graph being built, and the default dtype."""
+"""What the current thread or task has chosen: the graph being built, and the defaults."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-from ferrule._devices import CPU, Accelerator, Device, DeviceRef, accelerator_count, open_device
+from ferrule._devices import Device, DeviceRef, accelerator_count, device_at, open_device
 from ferrule.dtype import DType, DTypeLike
 
 if TYPE_CHECKING:
@@ -15,6 +15,22 @@ if TYPE_CHECKING:
 
 current_trace: ContextVar[Trace | None] = ContextVar("ferrule_trace", default=None)
 _default_dtype: ContextVar[DType | None] = ContextVar("ferrule_dtype", default=None)
+_default_device: ContextVar[Device | None] = ContextVar("ferrule_device", default=None)
+
+
+def dtype_on(device: Device | DeviceRef, dtype: DTypeLike | None = None) -> DType:
+    """`dtype`, or else the default for that device, which need not exist."""
+    if dtype is not None:
+        return DType.from_numpy(dtype)
+    return _default_dtype.get() or (DType.float32 if device._gpu < 0 else DType.bfloat16)
+
+
+def placement(device: Device | DeviceRef | None) -> DeviceRef:
+    """`device`, or else where a new tensor goes: with the current graph's, or by `defaults()`."""
+    if device is not None:
+        return DeviceRef.from_device(device)
+    trace = current_trace.get()
+    return trace.placement() if trace else DeviceRef.from_device(defaults()[1])
 
 
 def defaults(
@@ -23,11 +39,9 @@ def defaults(
     """Fill in what is not given: bfloat16 on an accelerator if there is one, else float32 on the
     CPU."""
     if device is None:
-        device = Accelerator() if accelerator_count() else CPU()
+        device = _default_device.get() or device_at(0 if accelerator_count() else -1)
     device = open_device(device)
-    if dtype is None:
-        dtype = _default_dtype.get() or (DType.float32 if device.is_host else DType.bfloat16)
-    return DType.from_numpy(dtype), device
+    return dtype_on(device, dtype), device
 
 
 @contextlib.contextmanager
@@ -38,3 +52,13 @@ def default_dtype(dtype: DTypeLike) -> Iterator[None]:
         yield
     finally:
         _default_dtype.reset(token)
+
+
+@contextlib.contextmanager
+def default_device(device: Device | DeviceRef) -> Iterator[None]:
+    """Within the block, `defaults()` gives this device."""
+    token = _default_device.set(open_device(device))
+    try:
+        yield
+    finally:
+        _default_device.reset(token)

@@ -22,7 +22,8 @@ class DeviceRef:
     id: int = 0
 
     def __post_init__(self) -> None:
-        if self.device_type not in KINDS or not isinstance(self.id, int) or self.id >> 31:
+        bits = 31 if self.device_type == "gpu" else 0
+        if self.device_type not in KINDS or not isinstance(self.id, int) or self.id >> bits:
             raise located(DeviceError, f"{self.device_type}:{self.id} does not name a device")
 
     @classmethod
@@ -35,10 +36,10 @@ class DeviceRef:
 
     @classmethod
     def from_device(cls, device: Device | DeviceRef) -> DeviceRef:
-        if isinstance(device, DeviceRef):
+        if type(device) is DeviceRef:
             return device
-        if isinstance(device, Device):
-            return cls(device.label, device.id)
+        if isinstance(device, Device | DeviceRef):
+            return ref_at(device._gpu)
         raise located(DeviceError, f"expected a Device or a DeviceRef, not {device!r}")
 
     @property
@@ -132,6 +133,12 @@ class Accelerator(Device):
 def accelerator_count() -> int:
     """The number of GPUs that Ferrule can use. The first call loads their drivers."""
     return _runtime.gpu_count()
+
+
+@functools.cache
+def ref_at(gpu: int) -> DeviceRef:
+    """Names the GPU with that index, or for -1 the CPU."""
+    return DeviceRef.CPU() if gpu < 0 else DeviceRef.GPU(gpu)
 
 
 @functools.cache

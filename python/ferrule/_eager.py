@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ferrule._devices import ref_at
 from ferrule._dim import Dim, decode_size
 from ferrule._graph import new_trace
 from ferrule._source import located
 from ferrule._staged import CompiledFunction, run_traced
 from ferrule._stats import counters
-from ferrule._tensor import Tensor, is_array, to_buffer
+from ferrule._tensor import Tensor, has_device, is_array, to_buffer
 from ferrule._trace import ScalarType, building, scalar_dtype
 from ferrule._types import BufferType, TensorType
 from ferrule.dtype import DType
@@ -80,6 +81,9 @@ class Call:
         self.inputs: list[object] = []
         self.slots: list[_Slot] = []
         self.shapes: Shapes = []
+        # The last GPU that an operand is on, and the inputs that are to follow the others.
+        self.gpu = -1
+        self.unplaced: list[int] = []
 
     def _add(self, slot: _Slot, value: object) -> _Slot:
         self.inputs.append(value)
@@ -95,9 +99,23 @@ class Call:
             if self.exact and dtype.is_integral():
                 return operand
             return self._add(_Slot("scalar", dtype.value), operand)
-        buffer = operand._to_buffer() if isinstance(operand, Tensor) else to_buffer(operand)
+        if isinstance(operand, Tensor):
+            buffer = operand._to_buffer()
+        else:
+            buffer = to_buffer(operand)
+            if not has_device(operand):
+                self.unplaced.append(len(self.inputs))
+        if buffer._gpu >= 0:
+            self.gpu = buffer._gpu
         self.shapes.append(buffer.shape)
         return self._add(_Slot("tensor", buffer._dtype_code), buffer)
+
+    def place(self, *, updates_first: bool) -> tuple[int, ...]:
+        """Copies NumPy operands to the GPU. Gives the GPU of each input."""
+        for index in self.unplaced:
+            if index or not updates_first:
+                self.inputs[index] = to_buffer(self.inputs[index])._copy_to(self.gpu)
+        return tuple([getattr(each, "_gpu", -1) for each in self.inputs])
 
     def values(self, operands: Any) -> object:
         return tuple([self.value(operand) for operand in operands])
@@ -187,13 +205,14 @@ class Kernel:
         if not exact and not call.integers_fit(template):
             return self._run(args, options, exact=True)
         pattern: Pattern = tuple(call.shapes) if exact else self.literal_ones(call.shapes)
-        key = self, tuple(options), template, pattern
+        gpus = () if call.gpu < 0 else call.place(updates_first=self.updates_first)
+        key = self, tuple(options), template, pattern, gpus
         try:
             compiled = _cache.get(key)
         except TypeError as error:
             raise located(DTypeError, f"{self.body.__name__}: bad option: {error}") from None
         if compiled is None:
-            compiled = self._compile(call, tuple(options), template, pattern)
+            compiled = self._compile(call, tuple(options), template, pattern, gpus)
             if len(_cache) >= _MAX_CACHED:
                 _cache.pop(list(_cache)[0], None)  # noqa: RUF015 (other threads may add to it)
             _cache[key] = compiled
@@ -201,7 +220,7 @@ class Kernel:
             counters["cache_hits"] += 1
         return compiled(*call.inputs)
 
-    def _input_types(self, call: Call, pattern: Pattern) -> list[TensorType]:
+    def _input_types(self, call: Call, pattern: Pattern, gpus: tuple[int, ...]) -> list[TensorType]:
         # Symbols that start with an underscore are compared when the code runs.
         shapes = iter(pattern)
         types: list[TensorType] = []
@@ -210,11 +229,17 @@ class Kernel:
             sizes = enumerate(next(shapes) if slot.role == "tensor" else ())
             shape = [f"_x{index}_{axis}" if size is None else size for axis, size in sizes]
             mutable = self.updates_first and index == 0
-            types.append((BufferType if mutable else kind)(DType(slot.dtype), shape))
+            device = ref_at(gpus[index] if gpus else -1)
+            types.append((BufferType if mutable else kind)(DType(slot.dtype), shape, device))
         return types
 
     def _compile(
-        self, call: Call, keywords: tuple[str, ...], template: object, pattern: Pattern
+        self,
+        call: Call,
+        keywords: tuple[str, ...],
+        template: object,
+        pattern: Pattern,
+        gpus: tuple[int, ...],
     ) -> CompiledFunction:
         def body(*inputs: Tensor) -> Any:
             values = _fill(template, iter(inputs))
@@ -223,7 +248,7 @@ class Kernel:
 
         trace = new_trace(self.body.__name__.lstrip("_"))
         trace.records_lines = False
-        trace.add_inputs(self._input_types(call, pattern), [])
+        trace.add_inputs(self._input_types(call, pattern, gpus), [])
         return CompiledFunction(trace, run_traced(trace, body))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ferrule import _runtime
 from ferrule._context import current_trace
+from ferrule._devices import ref_at
 from ferrule._graph import new_trace
 from ferrule._source import located
 from ferrule._staged import CompiledFunction, run_traced
@@ -51,7 +52,7 @@ class _Call:
             elif is_array(leaf):
                 buffer = _runtime.view(leaf, "an argument")
                 self.arrays.append(buffer)
-                kinds.append((buffer._dtype_code, len(buffer.shape)))
+                kinds.append((buffer._dtype_code, len(buffer.shape), buffer._gpu))
             else:
                 kinds.append((type(leaf), leaf))
         self.signature = self.structure, tuple(kinds)
@@ -230,7 +231,9 @@ class JitFunction:
 
     def _new_trace(self, call: _Call, plan: _Plan, pattern: _Pattern) -> Trace:
         inputs: list[TensorType] = [
-            (BufferType if index in plan.mutable else TensorType)(DType(array._dtype_code), shape)
+            (BufferType if index in plan.mutable else TensorType)(
+                DType(array._dtype_code), shape, ref_at(array._gpu)
+            )
             for index, (array, shape) in enumerate(zip(call.arrays, pattern, strict=True))
         ]
         if not plan.fixed_floats:

@@ -11,10 +11,10 @@ from ferrule._devices import CPU, Device, open_device
 from ferrule._dim import checked_name
 from ferrule._graph import Graph
 from ferrule._model import Model, WeightSource
-from ferrule._source import located
+from ferrule._source import located, put_user_line
 from ferrule._stats import counters
 from ferrule._trace import Trace
-from ferrule.errors import ArgumentError, FileError
+from ferrule.errors import ArgumentError, DeviceError, FileError, UnsupportedError
 
 
 def compile_trace(
@@ -38,11 +38,26 @@ def compile_trace(
     counters["compiles"] += 1
 
     model = Model._open(artifact, is_path=False, entry=entry or trace.name)
-    _supply_weights(model, trace.captures.weights, weights)
+    # Code for a GPU that was named, and is not here, can still be saved.
+    runs_here = _runs_here(model, required=target is None)
+    _supply_weights(model, trace.captures.weights, weights, prepare=runs_here)
     return model
 
 
-def _supply_weights(model: Model, declared: dict[str, Weight], given: WeightSource | None) -> None:
+def _runs_here(model: Model, *, required: bool) -> bool:
+    try:
+        model._check_devices()
+    except (DeviceError, UnsupportedError) as error:
+        if required:
+            put_user_line(error)
+            raise
+        return False
+    return True
+
+
+def _supply_weights(
+    model: Model, declared: dict[str, Weight], given: WeightSource | None, *, prepare: bool
+) -> None:
     # The compiler drops weights that no result depends on.
     used = {name: declared.get(name, Weight()) for name in model.weight_types}
     for name, weight in used.items():
@@ -52,7 +67,7 @@ def _supply_weights(model: Model, declared: dict[str, Weight], given: WeightSour
     if given is not None:
         model.load_weights(given)
     complete = given is not None or not any(weight.is_external for weight in used.values())
-    if complete and not model._pending:
+    if prepare and complete and not model._pending:
         model._prepare()
 
 
@@ -65,7 +80,7 @@ def _read_graph(path: FilePath) -> Graph:
 
 
 class InferenceSession:
-    """Compiles and loads models for some devices."""
+    """Compiles and loads models. A model runs where its graph's types say."""
 
     def __init__(self, devices: Iterable[Device] | Device | None = None) -> None:
         listed = devices if isinstance(devices, Iterable) else [devices or CPU()]
@@ -88,7 +103,8 @@ class InferenceSession:
 
         weights: arrays by name, or a safetensors file.
         entry: the function to call, where a file has several.
-        target: an LLVM CPU name such as "haswell"; by default this machine's.
+        target: an LLVM CPU name such as "haswell", GPU names such as "sm_80,gfx942", or both; by
+            default this machine's. Code for GPUs that are not here can be saved, but not called.
         fusion: False gives a kernel for each op.
         index_width: "auto", 64 or 32.
         narrow_bits: what an index width of 32 stands for: 8, 16 or 32.
@@ -110,6 +126,7 @@ class InferenceSession:
         if (target, fusion, index_width, narrow_bits) != (None, True, "auto", 32):
             raise ArgumentError(f"{source} is compiled already, so it takes no compile options")
         model = Model._open(encode_path(source), is_path=True, entry=entry)
+        _runs_here(model, required=True)
         if weights is not None:
             model.load_weights(weights)
         return model

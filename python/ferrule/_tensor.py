@@ -13,13 +13,13 @@ import numpy.typing as npt
 import ferrule
 from ferrule import _advice, _runtime
 from ferrule._buffer import Buffer
-from ferrule._context import defaults
-from ferrule._devices import Device, DeviceRef
+from ferrule._context import defaults, dtype_on
+from ferrule._devices import CPU, Device, DeviceRef
 from ferrule._dim import Dim, ShapeLike, Size, SizeLike, trip_count
 from ferrule._source import located
 from ferrule._types import TensorType, shape_text
 from ferrule.dtype import DType, DTypeLike
-from ferrule.errors import DeviceError, DTypeError, TraceError
+from ferrule.errors import DTypeError, TraceError
 
 if TYPE_CHECKING:
     from ferrule._model import Model
@@ -33,19 +33,25 @@ def is_array(value: object) -> bool:
     return isinstance(value, np.generic) or hasattr(type(value), "__dlpack__")
 
 
-def to_buffer(data: object, dtype: DType | None = None) -> Buffer:
-    """Arrays are shared unless `dtype` differs. Python floats get the default dtype."""
+def has_device(value: object) -> bool:
+    """False for NumPy arrays and lists, which go to the device of the tensors that they meet."""
+    return is_array(value) and not isinstance(value, np.ndarray | np.generic)
+
+
+def to_buffer(data: object, dtype: DType | None = None, floats: DType | None = None) -> Buffer:
+    """Arrays are shared unless `dtype` differs. Python floats become `floats`, by default as on
+    the CPU."""
     if is_array(data):
         buffer = _runtime.view(data, "an operand")
         if dtype is None or dtype is buffer.dtype:
             return buffer
-        return Buffer.from_numpy(buffer.to_numpy().astype(dtype.to_numpy()))
+        return Buffer.from_numpy(buffer.to_numpy().astype(dtype.to_numpy())).to(buffer.device)
     try:
         array = np.array(data)
         if array.dtype.kind in "OSU":
             raise TypeError("it must hold numbers of up to 64 bits")
         if dtype is None and array.dtype == np.float64:
-            dtype = defaults()[0]
+            dtype = floats or dtype_on(CPU())
         if dtype is not None:
             array = np.array(data, dtype.to_numpy())
     except TraceError:
@@ -131,7 +137,8 @@ class Tensor:
     ) -> None:
         """Copy `data`. An array keeps its dtype; Python floats get that of `defaults()`."""
         element = None if dtype is None else DType.from_numpy(dtype)
-        self._buffer = Buffer(to_buffer(data, element), defaults(device=device)[1])
+        floats, device = defaults(device=device)
+        self._buffer = Buffer(to_buffer(data, element, floats), device)
 
     @staticmethod
     def from_dlpack(array: object) -> Tensor:
@@ -189,10 +196,11 @@ class Tensor:
 
     def to(self, device: Device | DeviceRef) -> Tensor:
         """This tensor on `device`: itself if it is there already."""
-        target = DeviceRef.from_device(device)
-        if str(target) != str(self.device):
-            raise located(DeviceError, f"cannot move to {target}: Ferrule has no GPU back end")
-        return self
+        from ferrule._ops.creation import transfer_to
+
+        if self.device == DeviceRef.from_device(device):
+            return self
+        return transfer_to(self, device)
 
     def reshape(self, shape: ShapeLike = (), *rest: SizeLike) -> Tensor:
         """`x.reshape(2, 3)` or `x.reshape((2, 3))`."""
@@ -291,8 +299,17 @@ class Tensor:
         for model, name in list(self._bindings.items()) if self._bindings else ():
             model._set_weight(name, buffer)
 
+    def _move(self, device: Device) -> None:
+        """Put this concrete tensor on `device`. Compiled models keep their own devices."""
+        initializer, old = self._initializer, self._buffer
+        self._type = TensorType(self.dtype, self.shape, device)
+        if old is not None:
+            self._buffer = old.to(device)._as_read_only() if old.read_only else old.to(device)
+        elif initializer is not None:
+            self._initializer = lambda: initializer().to(device)._as_read_only()
+
     def to_numpy(self) -> npt.NDArray[Any]:
-        """A NumPy array that shares this memory."""
+        """A NumPy array that shares this memory, or from a GPU a copy."""
         return self._to_buffer().to_numpy()
 
     def tolist(self) -> Any:
@@ -338,13 +355,14 @@ class Tensor:
         return self._to_buffer().__dlpack_device__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor, (self.to_numpy(),)
+        return Tensor, (self.to_numpy(), None, self.device)
 
     def __repr__(self) -> str:
         if self._trace is not None:
             return f"Tensor({self.dtype}{shape_text(self.shape)} in graph {self._trace.name!r})"
         elements = np.array2string(self.to_numpy(), separator=", ", prefix="Tensor(")
-        return f"Tensor({elements}, dtype={self.dtype})"
+        where = "" if self.device._gpu < 0 else f", device={self.device}"
+        return f"Tensor({elements}, dtype={self.dtype}{where})"
 
 
 def concrete(buffer: Buffer) -> Tensor:

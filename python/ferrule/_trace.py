@@ -11,7 +11,7 @@ from ferrule._context import current_trace
 from ferrule._devices import KINDS, DeviceRef
 from ferrule._dim import Dim, decode_size
 from ferrule._source import located, user_location
-from ferrule._tensor import Tensor, to_buffer, traced
+from ferrule._tensor import Tensor, has_device, to_buffer, traced
 from ferrule._types import BufferType, TensorType, encode_type
 from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DTypeError
@@ -53,6 +53,9 @@ class Trace:
         self.can_fix_sizes = False
         # The text of each symbolic size that Python wanted as a number.
         self.needed_sizes: list[str] = []
+        # The arguments of the ops that are being added, the outermost first.
+        self.operands: list[tuple[object, ...]] = []
+        self._home = DeviceRef.CPU()
         self._location: tuple[str, int, int] | None = None
 
     def locate(self) -> None:
@@ -64,11 +67,24 @@ class Trace:
             self._location = file, line, column = location
             self.builder.set_location(os.fsencode(file), line, column)
 
+    def placement(self) -> DeviceRef:
+        """Where a value without a device goes: with the operands of the current op, or else on
+        the first GPU that an input is on."""
+        for operands in reversed(self.operands):
+            for operand in operands:
+                for each in operand if isinstance(operand, list | tuple) else (operand,):
+                    # A scalar on the host goes along with the others.
+                    if isinstance(each, Tensor) and (each.ndim or each.device._gpu >= 0):
+                        return each.device
+        return self._home
+
     def add_inputs(self, types: list[TensorType], names: list[str]) -> None:
         self.locate()
         for index, declared in enumerate(types):
             kind = {BufferType: _MUTABLE, ScalarType: _WEAK}.get(type(declared), _TENSOR)
             encoded = encode_type(declared.dtype, declared.shape, declared.device)
+            if self._home._gpu < 0:
+                self._home = declared.device
             name = names[index] if index < len(names) else None
             tensor = self.tensor(self.builder.input(name, encoded, kind))
             if kind == _MUTABLE:
@@ -105,7 +121,10 @@ class Trace:
             return self.builder.scalar(operand._text)
         if isinstance(operand, int | float) and scalar_dtype(operand):
             return self.builder.scalar(operand)
-        return self.captures.array(to_buffer(operand))
+        buffer = to_buffer(operand)
+        return self.captures.array(
+            buffer, buffer.device if has_device(operand) else self.placement()
+        )
 
     def values(self, operands: Iterable[object]) -> tuple[int, ...]:
         return tuple([self.value(operand) for operand in operands])

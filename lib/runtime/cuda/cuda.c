@@ -49,7 +49,7 @@ static const struct {
     {804, "take CUDA's compat folder out of the library path"},
 };
 
-static const cuda_api *cuda_of(const fr_gpu *gpu) { return gpu->library->own; }
+static const cuda_api *cuda_of(const fr_gpu_device *gpu) { return gpu->library->own; }
 
 static void explain(const fr_gpu_library *library, int code, fr_text *text) {
   const cuda_api *cuda = library->own;
@@ -132,7 +132,7 @@ static fr_status open_library(fr_gpu_library *library) {
   return refusal;
 }
 
-static fr_status identify(fr_gpu *gpu) {
+static fr_status identify(fr_gpu_device *gpu) {
   const cuda_api *cuda = cuda_of(gpu);
   int major = 0, minor = 0;
   unsigned char uuid[16];
@@ -160,7 +160,7 @@ static int release_for_ptx(int ptx) {
   return ptx + 4000 + (after_gap ? 10 : 0);
 }
 
-static fr_status check_ptx_version(const fr_gpu *gpu, const fr_artifact_gpu *code) {
+static fr_status check_ptx_version(const fr_gpu_device *gpu, const fr_artifact_gpu *code) {
   static const char directive[] = ".version ";
   const char *at = strstr(code->image, directive);
   if (!at)
@@ -179,7 +179,7 @@ static fr_status check_ptx_version(const fr_gpu *gpu, const fr_artifact_gpu *cod
 }
 
 // Plain PTX runs on any later chip; with the suffix f, within its family; with a, on its own only.
-static fr_status accepts(const fr_gpu *gpu, const fr_artifact_gpu *code, int *merit) {
+static fr_status accepts(const fr_gpu_device *gpu, const fr_artifact_gpu *code, int *merit) {
   char *suffix = "";
   long wanted = strncmp(code->target, "sm_", 3) == 0 ? strtol(code->target + 3, &suffix, 10) : 0;
   if (wanted <= 0 || wanted > gpu->capability || (*suffix == 'a' && wanted != gpu->capability) ||
@@ -195,7 +195,7 @@ static int64_t grid_limit(int axis, int64_t threads) {
 }
 
 // The primary context is the one that the CUDA runtime, and so PyTorch, uses. It is never released.
-static int enter(fr_gpu *gpu, int *previous) {
+static int enter(fr_gpu_device *gpu, int *previous) {
   *previous = 0;
   void *context = gpu->context;
   if (!context) {
@@ -207,7 +207,7 @@ static int enter(fr_gpu *gpu, int *previous) {
   return cuda_of(gpu)->cuCtxPushCurrent_v2(context);
 }
 
-static void leave(fr_gpu *gpu, int previous, int code) {
+static void leave(fr_gpu_device *gpu, int previous, int code) {
   (void)previous;
   (void)code;
   void *popped;
@@ -215,7 +215,7 @@ static void leave(fr_gpu *gpu, int previous, int code) {
 }
 
 // Unlike its singular form, this call succeeds for memory that the driver does not know.
-static int locate(fr_gpu *gpu, const void *pointer, int *ordinal) {
+static int locate(fr_gpu_device *gpu, const void *pointer, int *ordinal) {
   unsigned type = 0, managed = 0;
   int names[] = {MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL};
   void *values[] = {&type, &managed, ordinal};
@@ -227,7 +227,7 @@ static int locate(fr_gpu *gpu, const void *pointer, int *ordinal) {
   return code;
 }
 
-static int load(fr_gpu *gpu, const void *image, void **module, fr_text *log) {
+static int load(fr_gpu_device *gpu, const void *image, void **module, fr_text *log) {
   char errors[4096] = "";
   int names[] = {ERROR_LOG, ERROR_LOG_SIZE};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in place of a pointer
@@ -238,7 +238,7 @@ static int load(fr_gpu *gpu, const void *image, void **module, fr_text *log) {
   return code;
 }
 
-static int unlock_shared_memory(fr_gpu *gpu, void *function) {
+static int unlock_shared_memory(fr_gpu_device *gpu, void *function) {
   const cuda_api *cuda = cuda_of(gpu);
   int most = 0, fixed = 0;
   int code = cuda->cuDeviceGetAttribute(&most, SHARED_MEMORY_OPTIN, gpu->handle);
@@ -247,8 +247,8 @@ static int unlock_shared_memory(fr_gpu *gpu, void *function) {
   return code ? code : cuda->cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_BYTES, most - fixed);
 }
 
-static int copy_from_peer(fr_gpu *gpu, void *to, fr_gpu *peer, const void *from, size_t bytes,
-                          void *stream) {
+static int copy_from_peer(fr_gpu_device *gpu, void *to, fr_gpu_device *peer, const void *from,
+                          size_t bytes, void *stream) {
   return cuda_of(gpu)->cuMemcpyPeerAsync(to, gpu->context, from, peer->context, bytes, stream);
 }
 

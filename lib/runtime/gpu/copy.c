@@ -20,7 +20,7 @@ static fr_status transfer_through_host(const fr_queue *to_queue, void *to,
 
 static fr_status transfer_between_gpus(const fr_queue *to_queue, void *to,
                                        const fr_queue *from_queue, const void *from, size_t bytes) {
-  fr_gpu *gpu = to_queue->gpu;
+  fr_gpu_device *gpu = to_queue->gpu;
   if (gpu == from_queue->gpu)
     return FR_GPU_CALL(gpu, "copying", copy(to, from, bytes, to_queue->stream));
   if (gpu->library != from_queue->gpu->library)
@@ -126,7 +126,7 @@ static copy_parameters plan_copy(const fr_tensor *destination, const fr_tensor *
 
 static fr_status copy_by_kernel(const fr_queue *queue, const fr_tensor *destination,
                                 const fr_tensor *source) {
-  fr_gpu *gpu = queue->gpu;
+  fr_gpu_device *gpu = queue->gpu;
   int64_t sizes[COPY_PARAMETERS];
   for (size_t i = 0; i < COPY_PARAMETERS; i++)
     sizes[i] = sizeof(int64_t);

@@ -10,13 +10,13 @@ bool fr_gpu_is_fault(int code) {
          code == 710 || (code >= 714 && code <= 719) || code == 721 || code == 810 || code == 911;
 }
 
-int fr_gpu_enter(fr_gpu *gpu, int *previous) {
+int fr_gpu_enter(fr_gpu_device *gpu, int *previous) {
   if (fr_gpu_is_forked())
     return FR_GPU_FORKED;
   return gpu->fault ? FR_GPU_FAULTED : gpu->library->vendor->enter(gpu, previous);
 }
 
-static fr_status report_fault(fr_gpu *gpu, int code) {
+static fr_status report_fault(fr_gpu_device *gpu, int code) {
   if (code == FR_GPU_FAULTED)
     return fr_status_create(FR_CODE_DEVICE,
                             "gpu:%d is unusable until the process restarts, after an earlier "
@@ -39,7 +39,7 @@ static fr_status report_fault(fr_gpu *gpu, int code) {
   return status;
 }
 
-fr_status fr_gpu_status(fr_gpu *gpu, const char *what, int code) {
+fr_status fr_gpu_status(fr_gpu_device *gpu, const char *what, int code) {
   if (!code)
     return FR_OK;
   if (code == FR_GPU_FORKED)
@@ -55,7 +55,7 @@ fr_status fr_gpu_status(fr_gpu *gpu, const char *what, int code) {
 
 // A pool of our own, since the default one is shared with other libraries and gives its memory
 // back at every synchronisation. Without one, plain allocation serves.
-static void *create_pool(fr_gpu *gpu) {
+static void *create_pool(fr_gpu_device *gpu) {
   const fr_gpu_api *api = &gpu->library->api;
   fr_pool_properties properties = {
       .allocation_type = PINNED, .location_type = ON_DEVICE, .location_id = gpu->info.ordinal};
@@ -75,7 +75,7 @@ static void destroy_queue(fr_queue *queue) {
   free(queue);
 }
 
-static fr_status create_queue(fr_gpu *gpu) {
+static fr_status create_queue(fr_gpu_device *gpu) {
   fr_queue *queue = calloc(1, sizeof *queue);
   if (!queue)
     return fr_status_out_of_memory();
@@ -94,7 +94,7 @@ static fr_status create_queue(fr_gpu *gpu) {
 }
 
 fr_status fr_gpu_queue(int64_t index, const fr_queue **out) {
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   FR_TRY(fr_gpu_find(index, &gpu));
   if (!gpu->queue)
     FR_TRY(create_queue(gpu));

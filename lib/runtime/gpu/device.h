@@ -11,12 +11,12 @@
 
 // Where work goes: a stream of a GPU, and the pool that its memory comes from.
 typedef struct fr_queue {
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   void *stream;
   void *pool; // NULL where the driver has none
 } fr_queue;
 
-struct fr_gpu {
+struct fr_gpu_device {
   fr_gpu_info info; // its strings are those below
   char name[256], architecture[32], uuid[48];
   int32_t index;
@@ -35,7 +35,7 @@ struct fr_gpu {
 // discovery.c
 
 // Fails, saying why there is no such GPU. Makes no context.
-fr_status fr_gpu_find(int64_t index, fr_gpu **out);
+fr_status fr_gpu_find(int64_t index, fr_gpu_device **out);
 // A line for each driver without GPUs and each GPU that was left out; perhaps "".
 const char *fr_gpu_search_notes(void);
 // Whether this process was forked from one that had started a driver.
@@ -49,9 +49,9 @@ fr_status fr_gpu_queue(int64_t index, const fr_queue **out);
 fr_status fr_queue_order(const fr_queue *later, const fr_queue *earlier);
 fr_status fr_queue_wait(const fr_queue *queue);
 
-int fr_gpu_enter(fr_gpu *gpu, int *previous);
+int fr_gpu_enter(fr_gpu_device *gpu, int *previous);
 // The status for an error code, where `what` is the task that failed. It remembers a fault.
-fr_status fr_gpu_status(fr_gpu *gpu, const char *what, int code);
+fr_status fr_gpu_status(fr_gpu_device *gpu, const char *what, int code);
 // Whether the error comes from a kernel that ran, perhaps long ago.
 bool fr_gpu_is_fault(int code);
 

@@ -10,7 +10,7 @@ static const fr_gpu_vendor *const vendors[] = {&fr_cuda_vendor, &fr_hip_vendor};
 
 typedef struct search {
   fr_gpu_library libraries[FR_COUNT(vendors)];
-  fr_gpu **gpus;
+  fr_gpu_device **gpus;
   int32_t count;
   bool waits_after_launch;
   fr_text notes;
@@ -36,7 +36,7 @@ static void note(search *s, const fr_gpu_vendor *vendor, fr_status status) {
   fr_status_destroy(status);
 }
 
-static fr_status describe(const fr_gpu_library *library, int ordinal, fr_gpu *gpu) {
+static fr_status describe(const fr_gpu_library *library, int ordinal, fr_gpu_device *gpu) {
   const fr_gpu_api *api = &library->api;
   size_t bytes = 0;
   int code = api->device_get(&gpu->handle, ordinal);
@@ -59,10 +59,11 @@ static fr_status describe(const fr_gpu_library *library, int ordinal, fr_gpu *gp
 }
 
 static fr_status add_gpu(search *s, const fr_gpu_library *library, int ordinal) {
-  fr_gpu **gpus = (fr_gpu **)realloc((void *)s->gpus, ((size_t)s->count + 1) * sizeof(fr_gpu *));
+  fr_gpu_device **gpus =
+      (fr_gpu_device **)realloc((void *)s->gpus, ((size_t)s->count + 1) * sizeof(fr_gpu_device *));
   if (gpus)
     s->gpus = gpus;
-  fr_gpu *gpu = gpus ? calloc(1, sizeof *gpu) : NULL;
+  fr_gpu_device *gpu = gpus ? calloc(1, sizeof *gpu) : NULL;
   fr_status status = gpu ? describe(library, ordinal, gpu) : fr_status_out_of_memory();
   if (status || !gpu) {
     free(gpu);
@@ -154,7 +155,7 @@ const char *fr_gpu_search_notes(void) {
   return s && s->notes.size && !s->notes.failed ? s->notes.data : "";
 }
 
-fr_status fr_gpu_find(int64_t index, fr_gpu **out) {
+fr_status fr_gpu_find(int64_t index, fr_gpu_device **out) {
   int32_t count;
   FR_TRY(fr_gpu_count(&count));
   if (index >= 0 && index < count) {
@@ -174,7 +175,7 @@ fr_status fr_gpu_find(int64_t index, fr_gpu **out) {
 
 fr_status fr_gpu_describe(int32_t index, const fr_gpu_info **out) {
   *out = NULL;
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   FR_TRY(fr_gpu_find(index, &gpu));
   *out = &gpu->info;
   return FR_OK;

@@ -42,7 +42,7 @@ static fr_status wait_and_return_loans(const fr_queue *queue) {
 }
 
 static void end_loan(const fr_queue *queue, fr_loan *loan) {
-  fr_gpu *gpu = queue->gpu;
+  fr_gpu_device *gpu = queue->gpu;
   loan->next = atomic_exchange(&gpu->loans, NULL);
   size_t count = 1, bytes = loan->bytes;
   fr_loan *last = loan;
@@ -67,7 +67,7 @@ static int try_to_allocate(const fr_queue *queue, size_t bytes, void **out) {
                                    : api->allocate(out, bytes));
 }
 
-static fr_status out_of_memory(fr_gpu *gpu, size_t bytes) {
+static fr_status out_of_memory(fr_gpu_device *gpu, size_t bytes) {
   size_t left = 0, total = 0;
   FR_TRY(FR_GPU_CALL(gpu, "allocating", memory_left(&left, &total)));
   return fr_status_create(FR_CODE_MEMORY,
@@ -77,7 +77,7 @@ static fr_status out_of_memory(fr_gpu *gpu, size_t bytes) {
 }
 
 fr_status fr_queue_allocate(const fr_queue *queue, size_t bytes, void **out) {
-  fr_gpu *gpu = queue->gpu;
+  fr_gpu_device *gpu = queue->gpu;
   // A pool refuses an absurd size with another error.
   if (bytes > gpu->info.memory_bytes)
     return out_of_memory(gpu, bytes);
@@ -108,7 +108,7 @@ void fr_queue_trim(const fr_queue *queue) {
     fr_status_destroy(FR_GPU_CALL(queue->gpu, "freeing", pool_trim(queue->pool, 0)));
 }
 
-static fr_status check_pointer(fr_gpu *gpu, const void *data) {
+static fr_status check_pointer(fr_gpu_device *gpu, const void *data) {
   int ordinal = -1;
   FR_TRY(fr_gpu_status(gpu, "checking a pointer",
                        FR_ON_GPU(gpu, gpu->library->vendor->locate(gpu, data, &ordinal))));
@@ -142,7 +142,7 @@ fr_status fr_check_gpu_memory(const fr_tensor *tensor) {
   if (tensor->device.kind == FR_DEVICE_CPU ||
       (own && own->queue->gpu->index == tensor->device.index) || fr_tensor_bytes(tensor) == 0)
     return FR_OK;
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   FR_TRY(fr_gpu_find(tensor->device.index, &gpu));
   return check_pointer(gpu, tensor->data);
 }

@@ -14,7 +14,7 @@ typedef struct loaded_kernel {
 } loaded_kernel;
 
 struct fr_gpu_module {
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   void *handle;
   loaded_kernel kernels[];
 };
@@ -28,7 +28,7 @@ void fr_gpu_module_unload(fr_gpu_module *module) {
 }
 
 static fr_status load_image(fr_gpu_module *module, const fr_artifact_gpu *code) {
-  fr_gpu *gpu = module->gpu;
+  fr_gpu_device *gpu = module->gpu;
   fr_text log = {0};
   void *handle = NULL;
   fr_status status =
@@ -48,7 +48,7 @@ static fr_status load_image(fr_gpu_module *module, const fr_artifact_gpu *code) 
   return FR_OK;
 }
 
-fr_status fr_gpu_module_load(fr_gpu *gpu, const fr_artifact_gpu *code,
+fr_status fr_gpu_module_load(fr_gpu_device *gpu, const fr_artifact_gpu *code,
                              _Atomic(fr_gpu_module *) *slot) {
   if (*slot)
     return FR_OK;
@@ -63,7 +63,7 @@ fr_status fr_gpu_module_load(fr_gpu *gpu, const fr_artifact_gpu *code,
   return status;
 }
 
-static fr_status check_geometry(const fr_gpu *gpu, const int64_t *geometry) {
+static fr_status check_geometry(const fr_gpu_device *gpu, const int64_t *geometry) {
   const int64_t *grid = geometry + FR_ABI_GRID, *block = geometry + FR_ABI_BLOCK;
   int64_t threads = 1;
   for (int axis = 0; axis < 3; axis++) {
@@ -112,7 +112,7 @@ static fr_status pack(const fr_gpu_launch *launch, packed_parameters *out) {
 
 static int submit(const fr_queue *queue, loaded_kernel *kernel, const int64_t *geometry,
                   packed_parameters *parameters) {
-  fr_gpu *gpu = queue->gpu;
+  fr_gpu_device *gpu = queue->gpu;
   const fr_gpu_vendor *vendor = gpu->library->vendor;
   unsigned n[FR_ABI_GEOMETRY_SIZE];
   for (int i = 0; i < FR_ABI_GEOMETRY_SIZE; i++)
@@ -131,7 +131,7 @@ static int submit(const fr_queue *queue, loaded_kernel *kernel, const int64_t *g
 }
 
 fr_status fr_queue_launch(const fr_queue *queue, const fr_gpu_launch *launch) {
-  fr_gpu *gpu = queue->gpu;
+  fr_gpu_device *gpu = queue->gpu;
   packed_parameters parameters;
   fr_status status = check_geometry(gpu, launch->geometry);
   if (!status)

@@ -7,7 +7,7 @@
 typedef struct fr_gpu_module fr_gpu_module;
 
 // Fills *slot, unless that has been done. Threads may race.
-fr_status fr_gpu_module_load(fr_gpu *gpu, const fr_artifact_gpu *code,
+fr_status fr_gpu_module_load(fr_gpu_device *gpu, const fr_artifact_gpu *code,
                              _Atomic(fr_gpu_module *) *slot);
 // Waits for the GPU first. Accepts NULL.
 void fr_gpu_module_unload(fr_gpu_module *module);

@@ -31,7 +31,7 @@ static int64_t next_gpu(const fr_artifact *artifact, int64_t after) {
 }
 
 static fr_status check_fit(const fr_artifact_gpu *code, int64_t device, int *merit) {
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   FR_TRY(fr_gpu_find(device, &gpu));
   return code->target ? gpu->library->vendor->accepts(gpu, code, merit) : FR_OK;
 }
@@ -51,7 +51,7 @@ static fr_status check_fit_on_all(const fr_artifact *artifact, int32_t count, in
 }
 
 static fr_status choose(fr_artifact *artifact, int32_t count) {
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   FR_TRY(fr_gpu_find(next_gpu(artifact, -1) < 0 ? 0 : next_gpu(artifact, -1), &gpu));
   for (int64_t device = -1; (device = next_gpu(artifact, device)) >= 0;)
     FR_TRY(fr_gpu_find(device, &gpu));
@@ -115,7 +115,7 @@ fr_status fr_gpu_program_module(const fr_gpu_program *program, int64_t device,
   *out = device >= 0 && device < program->module_count ? program->modules[device] : NULL;
   if (*out)
     return FR_OK;
-  fr_gpu *gpu;
+  fr_gpu_device *gpu;
   FR_TRY(fr_gpu_find(device, &gpu));
   if (!program->modules)
     return fr_status_create(FR_CODE_INTERNAL, "the model launches a kernel, but has no GPU code");

@@ -95,7 +95,7 @@ void fr_serve_gpu_launch(fr_abi_call *call, int64_t device, int64_t kernel, cons
                           NULL};
   fr_gpu_use *use;
   fr_execution_require(execution, site, prepare_launch(execution, device, &launch, &use));
-  const fr_gpu *gpu = use->queue.gpu;
+  const fr_gpu_device *gpu = use->queue.gpu;
   fr_status status = fr_queue_launch(&use->queue, &launch);
   // A fault belongs to this line only if every launch is waited for.
   fr_execution_require(execution, gpu->fault && !gpu->waits_after_launch ? -1 : site, status);

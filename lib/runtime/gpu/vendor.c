@@ -25,14 +25,14 @@ fr_status fr_library_failure(const fr_gpu_library *library, const char *what, in
   return fr_text_into_status(&text, code == FR_GPU_OUT_OF_MEMORY ? FR_CODE_MEMORY : FR_CODE_DEVICE);
 }
 
-fr_status fr_wrong_target(const fr_gpu *gpu, const fr_artifact_gpu *code) {
+fr_status fr_wrong_target(const fr_gpu_device *gpu, const fr_artifact_gpu *code) {
   return fr_status_create(FR_CODE_UNSUPPORTED,
                           "the code for %s does not run on gpu:%d (%s); compile the model with the "
                           "target %s",
                           code->target, gpu->index, gpu->name, gpu->architecture);
 }
 
-void fr_set_uuid(fr_gpu *gpu, const unsigned char bytes[16]) {
+void fr_set_uuid(fr_gpu_device *gpu, const unsigned char bytes[16]) {
   char *end = stpcpy(gpu->uuid, "GPU");
   for (int i = 0; i < 16; i++) {
     if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10)

@@ -69,7 +69,7 @@ enum {
   FR_GPU_NOT_READY = 600,
 };
 
-typedef struct fr_gpu fr_gpu;
+typedef struct fr_gpu_device fr_gpu_device;
 
 // A vendor's library, loaded and initialised.
 typedef struct fr_gpu_library {
@@ -96,24 +96,24 @@ typedef struct fr_gpu_vendor {
   // Appends the error's name and description.
   void (*explain)(const fr_gpu_library *library, int code, fr_text *text);
   // Fills in the architecture and the UUID. Fails if Ferrule has no code for such a GPU.
-  fr_status (*identify)(fr_gpu *gpu);
+  fr_status (*identify)(fr_gpu_device *gpu);
   // Fails, with the reason, unless the image runs there. A higher *merit is a better match.
-  fr_status (*accepts)(const fr_gpu *gpu, const fr_artifact_gpu *code, int *merit);
+  fr_status (*accepts)(const fr_gpu_device *gpu, const fr_artifact_gpu *code, int *merit);
   // The most blocks along `axis`, where each has `threads` along it.
   int64_t (*grid_limit)(int axis, int64_t threads);
 
   // Make the GPU current in this thread, and restore what was. `code` is the outcome in between.
-  int (*enter)(fr_gpu *gpu, int *previous);
-  void (*leave)(fr_gpu *gpu, int previous, int code);
+  int (*enter)(fr_gpu_device *gpu, int *previous);
+  void (*leave)(fr_gpu_device *gpu, int previous, int code);
 
   // The ordinal of the GPU that owns the memory; this one's for managed memory; -1 for the host's.
-  int (*locate)(fr_gpu *gpu, const void *pointer, int *ordinal);
-  int (*load)(fr_gpu *gpu, const void *image, void **module, fr_text *log);
+  int (*locate)(fr_gpu_device *gpu, const void *pointer, int *ordinal);
+  int (*load)(fr_gpu_device *gpu, const void *image, void **module, fr_text *log);
   // Lets a function have all the dynamic shared memory that there is. May be NULL.
-  int (*unlock_shared_memory)(fr_gpu *gpu, void *function);
+  int (*unlock_shared_memory)(fr_gpu_device *gpu, void *function);
   // `stream` is that of the entered GPU, which holds `to`.
-  int (*copy_from_peer)(fr_gpu *gpu, void *to, fr_gpu *peer, const void *from, size_t bytes,
-                        void *stream);
+  int (*copy_from_peer)(fr_gpu_device *gpu, void *to, fr_gpu_device *peer, const void *from,
+                        size_t bytes, void *stream);
 } fr_gpu_vendor;
 
 extern const fr_gpu_vendor fr_cuda_vendor, fr_hip_vendor;
@@ -125,8 +125,8 @@ void fr_bind_symbol(void *handle, const char *name, void *field, const char **mi
 int fr_start_library(fr_gpu_library *library);
 // "`what` failed: " and the explanation.
 fr_status fr_library_failure(const fr_gpu_library *library, const char *what, int code);
-fr_status fr_wrong_target(const fr_gpu *gpu, const fr_artifact_gpu *code);
+fr_status fr_wrong_target(const fr_gpu_device *gpu, const fr_artifact_gpu *code);
 // "GPU-" and the usual groups of digits.
-void fr_set_uuid(fr_gpu *gpu, const unsigned char bytes[16]);
+void fr_set_uuid(fr_gpu_device *gpu, const unsigned char bytes[16]);
 
 #endif

@@ -36,7 +36,7 @@ typedef struct hip_api {
 
 enum { INVALID_VALUE = 1, INVALID_DEVICE = 101, MAJOR = 10000000, MINOR = 100000 };
 
-static const hip_api *hip_of(const fr_gpu *gpu) { return gpu->library->own; }
+static const hip_api *hip_of(const fr_gpu_device *gpu) { return gpu->library->own; }
 
 static void explain(const fr_gpu_library *library, int code, fr_text *text) {
   const hip_api *hip = library->own;
@@ -109,7 +109,7 @@ static fr_status open_library(fr_gpu_library *library) {
 
 // No single attribute gives the chip, and its place among the properties differs between versions.
 // It is the only text after the name that starts with "gfx", as in "gfx942:sramecc+:xnack-".
-static fr_status read_architecture(fr_gpu *gpu) {
+static fr_status read_architecture(fr_gpu_device *gpu) {
   enum { NAME_BYTES = 256 };
   _Alignas(16) char properties[8192] = {0};
   int code = hip_of(gpu)->device_properties(properties, gpu->info.ordinal);
@@ -124,7 +124,7 @@ static fr_status read_architecture(fr_gpu *gpu) {
   return FR_OK;
 }
 
-static fr_status identify(fr_gpu *gpu) {
+static fr_status identify(fr_gpu_device *gpu) {
   FR_TRY(read_architecture(gpu));
   // AMD's are sixteen digits as text, which is how ROCR_VISIBLE_DEVICES takes them.
   unsigned char uuid[17] = {0};
@@ -137,7 +137,7 @@ static fr_status identify(fr_gpu *gpu) {
   return FR_OK;
 }
 
-static fr_status accepts(const fr_gpu *gpu, const fr_artifact_gpu *code, int *merit) {
+static fr_status accepts(const fr_gpu_device *gpu, const fr_artifact_gpu *code, int *merit) {
   *merit = 0;
   return strcmp(code->target, gpu->architecture) == 0 ? FR_OK : fr_wrong_target(gpu, code);
 }
@@ -148,13 +148,13 @@ static int64_t grid_limit(int axis, int64_t threads) {
   return threads == 1 ? INT32_MAX : UINT32_MAX / threads;
 }
 
-static int enter(fr_gpu *gpu, int *previous) {
+static int enter(fr_gpu_device *gpu, int *previous) {
   int code = hip_of(gpu)->hipGetDevice(previous);
   return code || *previous == gpu->info.ordinal ? code
                                                 : hip_of(gpu)->hipSetDevice(gpu->info.ordinal);
 }
 
-static void leave(fr_gpu *gpu, int previous, int code) {
+static void leave(fr_gpu_device *gpu, int previous, int code) {
   // HIP keeps a thread's last error, and another library would take ours for its own.
   if (code)
     (void)hip_of(gpu)->hipGetLastError();
@@ -162,7 +162,7 @@ static void leave(fr_gpu *gpu, int previous, int code) {
     (void)hip_of(gpu)->hipSetDevice(previous);
 }
 
-static int locate(fr_gpu *gpu, const void *pointer, int *ordinal) {
+static int locate(fr_gpu_device *gpu, const void *pointer, int *ordinal) {
   pointer_attributes attributes = {0};
   int code = hip_of(gpu)->hipPointerGetAttributes(&attributes, pointer);
   int device_memory = gpu->library->version / MAJOR >= 6 ? 2 : 1;
@@ -176,13 +176,13 @@ static int locate(fr_gpu *gpu, const void *pointer, int *ordinal) {
   return 0;
 }
 
-static int load(fr_gpu *gpu, const void *image, void **module, fr_text *log) {
+static int load(fr_gpu_device *gpu, const void *image, void **module, fr_text *log) {
   (void)log;
   return hip_of(gpu)->hipModuleLoadData(module, image);
 }
 
-static int copy_from_peer(fr_gpu *gpu, void *to, fr_gpu *peer, const void *from, size_t bytes,
-                          void *stream) {
+static int copy_from_peer(fr_gpu_device *gpu, void *to, fr_gpu_device *peer, const void *from,
+                          size_t bytes, void *stream) {
   return hip_of(gpu)->hipMemcpyPeerAsync(to, gpu->info.ordinal, from, peer->info.ordinal, bytes,
                                          stream);
 }

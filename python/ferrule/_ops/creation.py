@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from ferrule._context import current_trace, defaults
-from ferrule._devices import Device, DeviceRef
+from ferrule._context import current_trace, dtype_on, placement
+from ferrule._devices import KINDS, Device, DeviceRef
 from ferrule._dim import Dim, ShapeLike, Size, checked_name, decode_size, encode_size, integer
 from ferrule._eager import all_ones
 from ferrule._ops.elementwise import apply, astype
 from ferrule._ops.operation import SIZES, VALUE, cast, operation
 from ferrule._source import located
-from ferrule._tensor import Tensor, TensorLike, concrete, to_buffer
+from ferrule._tensor import Tensor, TensorLike, concrete, has_device, is_array, to_buffer
 from ferrule._trace import as_tensor, building
 from ferrule._types import encode_type
 from ferrule.dtype import DType, DTypeLike
@@ -33,12 +33,31 @@ def asarray(data: TensorLike, /, dtype: DTypeLike | None = None, device: _Place 
         result = astype(data, element or DType.int64)
     elif isinstance(data, Tensor):
         result = astype(data, element) if element else data
-    elif trace is None:
-        result = concrete(to_buffer(data, element))
     else:
+        shared = has_device(data) or (trace is None and is_array(data))
+        place = device or (None if shared else placement(None))
+        buffer = to_buffer(data, element, dtype_on(place) if place else None)
+        if trace is None:
+            return concrete(buffer.to(place) if place else buffer)
         trace.locate()
-        result = as_tensor(to_buffer(data, element))
+        return trace.tensor(trace.captures.array(buffer, place or buffer.device))
     return result.to(device) if device else result
+
+
+def transfer_to(x: TensorLike, /, device: Device | DeviceRef) -> Tensor:
+    """`x` on `device`. Inside a graph, the copy is made when the graph runs."""
+    if not isinstance(x, Tensor):
+        return asarray(x, device=device)
+    if current_trace.get() is None:
+        return concrete(x._to_buffer().to(device))
+    return _transfer_to(x, DeviceRef.from_device(device))
+
+
+@operation(x=VALUE)
+def _transfer_to(x: Tensor, device: DeviceRef) -> Tensor:
+    trace = building()
+    kind = KINDS.index(device.device_type)
+    return trace.tensor(trace.builder.transfer(trace.value(x), kind, device.id))
 
 
 @operation(shape=SIZES, fill=VALUE, literal_ones=all_ones)
@@ -51,19 +70,22 @@ def full(
     shape: ShapeLike, fill_value: TensorLike, dtype: DTypeLike | None = None, device: _Place = None
 ) -> Tensor:
     """`fill_value` in every position. A Python float gets the default dtype."""
+    if isinstance(fill_value, Tensor) and (fill_value.ndim or fill_value.device._gpu >= 0):
+        device = device or fill_value.device
+    device = placement(device)
     if dtype is None and type(fill_value) is float:
-        dtype = defaults()[0]
+        dtype = dtype_on(device)
     return _full(shape, fill_value, _optional(dtype), device)
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike | None = None, device: _Place = None) -> Tensor:
     """Zeros, of the default dtype unless another is given."""
-    return full(shape, False, defaults(dtype)[0], device)
+    return full(shape, False, dtype_on(placement(device), dtype), device)
 
 
 def ones(shape: ShapeLike, dtype: DTypeLike | None = None, device: _Place = None) -> Tensor:
     """Ones, of the default dtype unless another is given."""
-    return full(shape, True, defaults(dtype)[0], device)
+    return full(shape, True, dtype_on(placement(device), dtype), device)
 
 
 def full_like(x: TensorLike, /, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -106,13 +128,14 @@ def arange(
 
     Integers and sizes give int64, and floats the default dtype.
     """
+    device = placement(device)
     if stop is None:
         start, stop = 0, start
     if any(isinstance(each, float | np.floating) for each in (start, stop, step)):
         start, stop, step = float(start), float(stop), float(step)
         if not step or not math.isfinite(steps := (stop - start) / step):
             raise located(ShapeError, f"arange: steps of {step} do not go from {start} to {stop}")
-        return _spaced(max(math.ceil(steps), 0), start, step, defaults(dtype)[0], device)
+        return _spaced(max(math.ceil(steps), 0), start, step, dtype_on(device, dtype), device)
     return _arange(start, stop, integer(step, "a step"), _optional(dtype), device)
 
 
@@ -135,7 +158,8 @@ def eye(
     device: _Place = None,
 ) -> Tensor:
     """Ones on the diagonal that is `k` above the main one, and zeros elsewhere."""
-    return _eye(n_rows, n_rows if n_cols is None else n_cols, k, defaults(dtype)[0], device)
+    device = placement(device)
+    return _eye(n_rows, n_rows if n_cols is None else n_cols, k, dtype_on(device, dtype), device)
 
 
 def _diagonals_of(op: str, x: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ _INT64_MAX = 2**63 - 1
 def _as_key(key: object) -> tuple[object, ...]:
     """A tuple, with arrays in place of lists and Python's bools."""
     return tuple(
-        to_buffer(item, None if np.size(item) else DType.int64)
+        to_buffer(item, None if np.size(item) else DType.int64).to_numpy()
         if isinstance(item, list | tuple | range | bool)
         else int(item)
         if isinstance(item, np.integer)
@@ -102,6 +102,8 @@ def _apart_from(target: Tensor, operand: Any) -> Any:
     if not is_array(operand):
         return operand
     buffer = to_buffer(operand)
+    if buffer._gpu >= 0 or target.device._gpu >= 0:
+        return buffer.copy() if buffer._gpu >= 0 else operand
     return buffer.copy() if np.may_share_memory(target.to_numpy(), buffer.to_numpy()) else buffer
 
 

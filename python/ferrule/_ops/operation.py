@@ -45,7 +45,11 @@ def operation(
                 if trace is None:
                     return kernel.run(args, options)  # type: ignore[no-any-return]
                 trace.locate()
-                return body(*args, **options)
+                trace.operands.append((*args, *options.values()) if options else args)
+                try:
+                    return body(*args, **options)
+                finally:
+                    trace.operands.pop()
             except Error as error:
                 put_user_line(error)
                 raise

@@ -5,14 +5,14 @@ from __future__ import annotations
 import reprlib
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from ferrule._buffer import Buffer, FilePath, frozen, load_safetensors
 from ferrule._context import current_trace, defaults
-from ferrule._devices import Device, DeviceRef
+from ferrule._devices import Device, DeviceRef, open_device
 from ferrule._dim import integer
 from ferrule._graph import checked_types, new_trace, parameter_names
 from ferrule._source import located
@@ -21,6 +21,8 @@ from ferrule._tensor import Tensor, concrete, deferred, is_array, to_buffer
 from ferrule._types import TensorType, shape_text
 from ferrule.dtype import DTypeLike
 from ferrule.errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
+
+_M = TypeVar("_M", bound="Module")
 
 
 def parameter(
@@ -138,7 +140,14 @@ class Module:
             buffers[tensor] = to_buffer(value, None if is_array(value) else tensor.dtype)
             _check_replacement(name, tensor, buffers[tensor])
         for tensor, buffer in buffers.items():
-            tensor._replace(frozen(to_buffer(buffer, tensor.dtype)))
+            tensor._replace(frozen(to_buffer(buffer, tensor.dtype), tensor.device))
+
+    def to(self: _M, device: Device | DeviceRef) -> _M:
+        """Move the parameters to `device`, and give this module. Compiled models stay put."""
+        target = open_device(device)
+        for _, tensor in self.named_parameters():
+            tensor._move(target)
+        return self
 
     def compile(self, *input_types: TensorType, **options: Any) -> CompiledFunction:
         """Compile `forward` for these inputs. `options` are those of `InferenceSession.load`."""
