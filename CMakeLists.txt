@@ -67,8 +67,7 @@ target_link_options(ferrule PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${exports},--no-undefined,-Bsymbolic-functions,--gc-sections)
 set_target_properties(ferrule PROPERTIES LINK_DEPENDS ${exports})
 
-install(TARGETS ferrule ferrule-rt)
-install(DIRECTORY include/ferrule TYPE INCLUDE)
+include(cmake/Install.cmake)
 
 # Tools. ferrule-run belongs to the runtime, and links no LLVM.
 
@@ -85,6 +84,13 @@ endforeach()
 if(TARGET ferrule-run)
   install(TARGETS ferrule-run)
 endif()
+
+# The target `docs` writes the dialects' references.
+foreach(dialect graph kernel)
+  list(APPEND write_references COMMAND ferrule-opt --dialect-docs=${dialect}
+    > ${PROJECT_SOURCE_DIR}/docs/${dialect}-reference.md)
+endforeach()
+add_custom_target(docs ${write_references} DEPENDS ferrule-opt)
 
 file(GLOB python_build CONFIGURE_DEPENDS python/CMakeLists.txt)
 if(python_build)

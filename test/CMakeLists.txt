@@ -3,11 +3,21 @@ add_compile_options(-UNDEBUG)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
 # The toy dialect sees the public headers only.
-add_library(toy STATIC toy/dialect.c toy/lower.c toy/passes.c)
+add_library(toy STATIC toy/declared.c toy/dialect.c toy/lower.c toy/passes.c)
 set_target_properties(toy PROPERTIES INCLUDE_DIRECTORIES "" ARCHIVE_OUTPUT_DIRECTORY lib)
 target_link_libraries(toy PUBLIC ferrule)
 add_executable(toy-opt toy/toy-opt.c)
 target_link_libraries(toy-opt PRIVATE toy)
+
+# So do the plugins, each of one file.
+file(GLOB plugins CONFIGURE_DEPENDS plugins/Inputs/*.c)
+foreach(source ${plugins})
+  get_filename_component(name ${source} NAME_WE)
+  add_library(plugin-${name} MODULE ${source})
+  set_target_properties(plugin-${name} PROPERTIES
+    INCLUDE_DIRECTORIES "" PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY lib)
+  target_link_libraries(plugin-${name} PRIVATE ferrule)
+endforeach()
 
 # Each file in `folder` is a program and a test.
 function(ferrule_add_unit_tests folder)

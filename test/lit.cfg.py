@@ -39,6 +39,11 @@ config.substitutions += [
     ("%save", f"{shlex.quote(config.python)} {shlex.quote(save_arrays)}"),
     ("%python", shlex.quote(config.python)),
     ("%cc", shlex.quote(config.c_compiler)),
+    ("%cxx", shlex.quote(config.cxx_compiler)),
+    ("%clang", shlex.quote(os.path.join(config.llvm_tools_dir, "clang"))),
+    ("%cmake", shlex.quote(config.cmake)),
+    ("%libdir", config.libdir),
     ("%mlir_include", shlex.quote(config.mlir_include_dir)),
+    ("%plugins", shlex.quote(os.path.join(config.test_exec_root, "lib"))),
     ("%build", shlex.quote(config.build_dir)),
 ]

@@ -1,6 +1,6 @@
 // Compiles a .mlir file to a .fer artifact, or shows a stage on the way.
 #include "ferrule/compiler.h"
-#include "ferrule/dialect.h"
+#include "ferrule/plugin.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -23,6 +23,7 @@ static const char usage[] =
     "  --index-width WIDTH  auto (the default), 64, or 32, which refuses what does not fit\n"
     "  --narrow-bits BITS   what 32 stands for, to test with small tensors: 8, 16 or 32\n"
     "  --no-fusion          a kernel for each op\n"
+    "  --load-plugin FILE   add a plugin's dialects, ops and passes; may be repeated\n"
     "  --help, --version\n";
 
 typedef struct request {
@@ -55,15 +56,12 @@ static fr_status read_bits(const char *text, int *out) {
 
 // Leaves `input` NULL if the call was answered already.
 static fr_status read_arguments(int argc, char **argv, request *r) {
-  static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                          {"target", required_argument, NULL, 't'},
-                                          {"emit", required_argument, NULL, 'e'},
-                                          {"index-width", required_argument, NULL, 'w'},
-                                          {"narrow-bits", required_argument, NULL, 'b'},
-                                          {"no-fusion", no_argument, NULL, 'n'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, 'v'},
-                                          {0}};
+  static const struct option options[] = {
+      {"output", required_argument, NULL, 'o'},      {"target", required_argument, NULL, 't'},
+      {"emit", required_argument, NULL, 'e'},        {"index-width", required_argument, NULL, 'w'},
+      {"narrow-bits", required_argument, NULL, 'b'}, {"no-fusion", no_argument, NULL, 'n'},
+      {"load-plugin", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'},
+      {"version", no_argument, NULL, 'v'},           {0}};
   for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
     switch (option) {
     case 'o':
@@ -83,6 +81,9 @@ static fr_status read_arguments(int argc, char **argv, request *r) {
       break;
     case 'n':
       r->options.no_fusion = true;
+      break;
+    case 'p':
+      FR_TRY(fr_load_plugin(optarg));
       break;
     case 'h':
     case 'v':

@@ -1,6 +1,6 @@
 // Runs passes on IR: mlir-opt, with Ferrule's dialects and passes beside upstream's.
 #include "ferrule/compiler.h"
-#include "ferrule/pass.h"
+#include "ferrule/tools.h"
 
 #include <stdio.h>
 

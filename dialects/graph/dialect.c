@@ -1,4 +1,5 @@
 // The graph dialect: tensors as values, with symbolic sizes.
+#include "dialects/graph/added_ops.h"
 #include "dialects/graph/constants.h"
 #include "dialects/graph/ops.h"
 
@@ -16,7 +17,7 @@ const fr_op_def *fr_graph_op_named(const char *name) {
       if (def->name[0] == name[0] && strcmp(def->name, name) == 0)
         return def;
     }
-  return NULL;
+  return fr_added_op_named(name);
 }
 
 const fr_op_def *fr_graph_op_of(MlirOperation op) {
@@ -42,6 +43,22 @@ fr_folded fr_fold_to(MlirOperation op, MlirValue value) {
   return same ? (fr_folded){.value = value} : (fr_folded){0};
 }
 
+static const char *describe(const fr_op_def *def) {
+  const fr_graph_op *row = def->data;
+  switch (row ? row->accepts : 0) {
+  case FR_KIND_FLOAT:
+    return "For floats.";
+  case FR_KIND_INTEGER:
+    return "For integers.";
+  case FR_KIND_NUMBER:
+    return "For integers and floats.";
+  case FR_KIND_INTEGER | FR_KIND_BOOL:
+    return "For integers and bool.";
+  default:
+    return NULL;
+  }
+}
+
 const fr_dialect_def fr_graph_dialect = {
     .name = "graph",
     .summary = "Tensors as values, with symbolic sizes.",
@@ -50,4 +67,5 @@ const fr_dialect_def fr_graph_dialect = {
     .attributes = (const fr_param_def *const[]){&fr_sizes_def, NULL},
     .materialize_constant = fr_graph_materialize,
     .inlinable = true,
+    .describe = describe,
 };

@@ -10,7 +10,7 @@ static bool broadcast_operands(fr_inference *inf, fr_dtype dtype) {
   return true;
 }
 
-static bool infer_uniform(fr_inference *inf) {
+bool fr_infer_uniform(fr_inference *inf) {
   bool gives_bool = fr_elementwise_of(inf->def)->gives_bool;
   return fr_infer_same_dtype(inf, 0) &&
          broadcast_operands(inf, gives_bool ? FR_BOOL : inf->in->dtype);
@@ -33,10 +33,10 @@ static bool infer_cast(fr_inference *inf) { return broadcast_operands(inf, inf->
       .op = {rule, kinds, .elementwise = true}, .arity = (count), __VA_ARGS__                      \
     }                                                                                              \
   }
-#define UNARY(name, text, ...) ROW(name, text, "x", 1, 0, infer_uniform, __VA_ARGS__)
-#define BINARY(name, text, ...) ROW(name, text, "x, y", 2, 0, infer_uniform, __VA_ARGS__)
+#define UNARY(name, text, ...) ROW(name, text, "x", 1, 0, fr_infer_uniform, __VA_ARGS__)
+#define BINARY(name, text, ...) ROW(name, text, "x, y", 2, 0, fr_infer_uniform, __VA_ARGS__)
 #define COMMUTATIVE(name, text, ...)                                                               \
-  ROW(name, text, "x, y", 2, FR_COMMUTATIVE, infer_uniform, __VA_ARGS__)
+  ROW(name, text, "x, y", 2, FR_COMMUTATIVE, fr_infer_uniform, __VA_ARGS__)
 
 #define TRANSCENDENTAL(name, text, instructions)                                                   \
   UNARY(name, text, FR_KIND_FLOAT, .on_float = "math." name, .cost = (instructions),               \

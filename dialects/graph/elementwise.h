@@ -37,6 +37,9 @@ static inline const fr_elementwise *fr_elementwise_of(const fr_op_def *def) {
   return def && ((const fr_graph_op *)def->data)->elementwise ? def->data : NULL;
 }
 
+// The rule for operands of one dtype.
+bool fr_infer_uniform(fr_inference *inf);
+
 // elementwise_folds.c
 fr_folded fr_fold_elementwise(MlirOperation op, const MlirAttribute *constants);
 bool fr_simplify_elementwise(fr_builder *b, MlirOperation op);

@@ -48,7 +48,7 @@ static MlirValue passed_through(MlirOperation op) {
   const fr_elementwise *row = fr_elementwise_of(def);
   MlirValue x = fr_operand(op, 0), none = {0};
   if (row->arity == 3)
-    return chosen_branch(op);
+    return fr_op_is(op, "graph.where") ? chosen_branch(op) : none;
   if (row->arity == 2) {
     MlirValue y = fr_operand(op, 1);
     if (is_neutral(row->neutral, y) || (row->idempotent && mlirValueEqual(x, y)))

@@ -27,13 +27,7 @@ fr_size fr_graph_size_attr(MlirOperation op, const char *attribute);
 int64_t fr_graph_int_at(MlirOperation op, const char *attribute, size_t index);
 size_t fr_graph_int_count(MlirOperation op, const char *attribute);
 
-// One element of a tensor inside a kernel. Its value has the dtype's compute type: f32 for
-// float16 and bfloat16, a signless integer for every integer, i1 for bool.
-typedef struct fr_scalar {
-  MlirValue value;
-  fr_dtype dtype;
-} fr_scalar;
-
+// The type of an fr_scalar's value.
 MlirType fr_compute_type(MlirContext context, fr_dtype dtype);
 
 // Whether `op` is elementwise: its operands broadcast, and fr_graph_emit_elementwise knows it.

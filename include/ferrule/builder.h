@@ -12,9 +12,23 @@
 #include <mlir-c/IR.h>
 #include <mlir-c/Rewrite.h>
 
+#ifdef __cplusplus
+#include <initializer_list>
+template <typename List, typename Item> List fr_list_of(std::initializer_list<Item> items) {
+  return {items.begin(), items.size()};
+}
+#define FR_LIST_OF(list, item, ...) (fr_list_of<list, item>({__VA_ARGS__}))
+#define FR_EMPTY(list) (list{nullptr, 0})
+#else
+#define FR_LIST_OF(list, item, ...)                                                                \
+  ((list){(const item[]){__VA_ARGS__}, sizeof((const item[]){__VA_ARGS__}) / sizeof(item)})
+#define FR_EMPTY(list) ((list){NULL, 0})
+#endif
+
 FR_BEGIN_DECLS
 
-// Borrowed lists. The FR_ macros make one that lives until the end of the enclosing block.
+// Borrowed lists. The FR_ macros make one that lives until the end of the enclosing block or, in
+// C++, of the statement.
 typedef struct fr_values {
   const MlirValue *items;
   size_t count;
@@ -36,15 +50,26 @@ typedef struct fr_attrs {
   size_t count;
 } fr_attrs;
 
-#define FR_LIST_OF(list, item, ...)                                                                \
-  ((list){(const item[]){__VA_ARGS__}, sizeof((const item[]){__VA_ARGS__}) / sizeof(item)})
+typedef struct fr_blocks {
+  const MlirBlock *items;
+  size_t count;
+} fr_blocks;
+
+#define FR_BLOCKS(...) FR_LIST_OF(fr_blocks, MlirBlock, __VA_ARGS__)
 #define FR_VALUES(...) FR_LIST_OF(fr_values, MlirValue, __VA_ARGS__)
 #define FR_TYPES(...) FR_LIST_OF(fr_types, MlirType, __VA_ARGS__)
 // FR_ATTRS({"axis", fr_int_attr(context, 0)}, ...)
 #define FR_ATTRS(...) FR_LIST_OF(fr_attrs, fr_attr, __VA_ARGS__)
-#define FR_NO_VALUES ((fr_values){NULL, 0})
-#define FR_NO_TYPES ((fr_types){NULL, 0})
-#define FR_NO_ATTRS ((fr_attrs){NULL, 0})
+#define FR_NO_VALUES FR_EMPTY(fr_values)
+#define FR_NO_TYPES FR_EMPTY(fr_types)
+#define FR_NO_ATTRS FR_EMPTY(fr_attrs)
+
+// One element of a tensor inside a kernel. Its value has the dtype's compute type: f32 for
+// float16 and bfloat16, a signless integer for every integer, i1 for bool.
+typedef struct fr_scalar {
+  MlirValue value;
+  fr_dtype dtype;
+} fr_scalar;
 
 // Where new ops go and the source location that they get. A plain value: copy it freely.
 typedef struct fr_builder {
@@ -72,10 +97,16 @@ typedef struct fr_op_spec {
 
 // fr_create(b, "scf.yield", (fr_op_spec){.operands = FR_VALUES(x)})
 FR_API MlirOperation fr_create(fr_builder *b, const char *name, fr_op_spec spec);
+// A terminator that passes control to other blocks.
+FR_API MlirOperation fr_create_jump(fr_builder *b, const char *name, fr_op_spec spec,
+                                    fr_blocks successors);
 // An op with one result.
 FR_API MlirValue fr_emit(fr_builder *b, const char *name, MlirType type, fr_values in);
 FR_API MlirValue fr_emit_with(fr_builder *b, const char *name, MlirType type, fr_values in,
                               fr_attrs attrs);
+// An op whose row has `infer`, or one of upstream's that infers its types. Gives its first result.
+// If that fails it emits an error and gives null; so it does, silently, for a null operand.
+FR_API MlirValue fr_emit_inferred(fr_builder *b, const char *name, fr_values in, fr_attrs attrs);
 // Ops whose result has the type of `x`: fr_binary(b, "arith.addf", x, y).
 FR_API MlirValue fr_unary(fr_builder *b, const char *name, MlirValue x);
 FR_API MlirValue fr_binary(fr_builder *b, const char *name, MlirValue x, MlirValue y);
@@ -144,9 +175,10 @@ FR_API void fr_yield(fr_builder *b, fr_values values);
 
 // Attributes and types.
 
-FR_API MlirAttribute fr_int_attr(MlirContext context, int64_t value); // i64
+FR_API MlirAttribute fr_int_attr(MlirContext context, int64_t value);  // i64
+FR_API MlirAttribute fr_float_attr(MlirContext context, double value); // f64
 FR_API MlirAttribute fr_string_attr(MlirContext context, const char *text);
-// A vector type with `element` in place of its own; for a scalar `type`, `element` itself.
+// A vector or ranked tensor with `element` in place of its own; for a scalar, `element` itself.
 FR_API MlirType fr_type_like(MlirType type, MlirType element);
 // The element of a vector or tensor; a scalar type itself.
 FR_API MlirType fr_element_type(MlirType type);

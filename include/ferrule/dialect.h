@@ -49,21 +49,35 @@ struct fr_symbols;
 typedef struct fr_op_def {
   const char *name; // without the dialect's prefix
   const char *summary;
+  const char *description; // further Markdown for the dialect's reference
   // Names, separated by commas. The last may end in "..." (any number) or "?" (optional).
   // Counts are checked before `verify` runs, and so is that each region has a block.
   const char *operands;
   const char *results;
   const char *regions;
+  // Likewise, for a terminator. The one written "name(operand)" receives that operand, which must
+  // be the last and end in "...", as its block's arguments.
+  const char *successors;
   // "name: kind", separated by commas, with "?" after an optional name. The kinds, checked
-  // before `verify` runs: int, ints, bool, unit, string, keyword, symbol, type, array, any.
+  // before `verify` runs: int, ints, float, bool, unit, string, keyword, symbol, type, array, any.
   const char *attributes;
   unsigned traits; // a union of fr_trait
 
-  // Without these, the syntax is `%a, %b name = value, name = value : types -> types`,
-  // then each region after its name. Both start after the op's name, before any space.
+  // What follows the op's name, as in "$x, $y (by $n)? : type($x, $y) -> type($result)".
+  //   $name          an operand, attribute, region or successor
+  //   type($a, $b)   one type for these operands and results; for a lone "..." name, one each
+  //   ( ... )?       present only with the optional or "..." name inside
+  // Words and punctuation stand for themselves, and spaces are printed as they are written.
+  const char *syntax;
+  // For what `syntax` cannot say. Both start after the op's name, before any space. With none of
+  // the three: `%a, %b name = value, name = value : types -> types`, then regions by name.
   bool (*parse)(fr_parser *parser);
   void (*print)(fr_printer *printer, MlirOperation op);
 
+  // Stores the type of each result and gives NULL, or else what is wrong (fr_format makes such
+  // text). `attributes` is a dictionary; it and the operands match the row. With this, `syntax`
+  // and fr_emit_inferred need no result types, and the verifier checks those that an op has.
+  const char *(*infer)(fr_values operands, MlirAttribute attributes, MlirType *results);
   // Emits an error and returns false. Runs after the ops in its regions were verified.
   bool (*verify)(MlirOperation op);
   // Checks references to symbols, with a cached table: see fr_lookup_symbol.
@@ -104,11 +118,16 @@ typedef struct fr_dialect_def {
   // Makes the constant that a fold returned. A null op means that it cannot.
   MlirOperation (*materialize_constant)(fr_builder *b, MlirAttribute value, MlirType type);
   bool inlinable; // its ops may be inlined into a caller
+  // A sentence for the reference on what a row's `data` says, or NULL. May be NULL.
+  const char *(*describe)(const fr_op_def *op);
 } fr_dialect_def;
 
-// Makes the dialect known to every context made afterwards. Reports a mistake in its tables.
-// The dialects that it depends on must be registered first.
+// Makes the dialect known to every context made afterwards; earlier ones can load it by name.
+// Reports a mistake in its tables. The dialects that it depends on must be registered first.
 FR_API fr_status fr_register_dialect(const fr_dialect_def *dialect);
+// The reference of a dialect that was defined in C, as Markdown: its types, attributes and ops, and
+// the passes whose flags start with its name. The caller frees *out.
+FR_API fr_status fr_dialect_reference(const char *name, char **out);
 
 // A context that knows upstream's dialects and all registered ones. It starts no threads.
 // The caller destroys it with mlirContextDestroy.
@@ -119,6 +138,10 @@ FR_API fr_status fr_load_dialects(MlirContext context, const char *names);
 // Parses and verifies text or bytecode; locations name `file`. The caller destroys *out.
 FR_API fr_status fr_parse_module(MlirContext context, const char *text, size_t size,
                                  const char *file, MlirModule *out);
+FR_API fr_status fr_parse_unverified_module(MlirContext context, const char *text, size_t size,
+                                            const char *file, MlirModule *out);
+// Checks `op` and everything inside it.
+FR_API fr_status fr_verify(MlirOperation op);
 
 // The row of an op that was defined in C; NULL for any other, and for a null op.
 FR_API const fr_op_def *fr_op_def_of(MlirOperation op);

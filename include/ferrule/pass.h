@@ -1,4 +1,6 @@
 // Passes, pipelines and greedy rewriting.
+//
+// Definitions are borrowed for the life of the process. A pass may run on several ops at once.
 #ifndef FERRULE_PASS_H
 #define FERRULE_PASS_H
 
@@ -22,6 +24,16 @@ FR_API bool fr_option_bool(const fr_options *options, const char *name);
 FR_API int64_t fr_option_int(const fr_options *options, const char *name);
 FR_API const char *fr_option_string(const fr_options *options, const char *name);
 
+// A total over the whole process, which ferrule-opt prints with --mlir-pass-statistics.
+typedef struct fr_statistic {
+  const char *name;
+  const char *summary;
+  uint64_t total; // changed only by fr_count
+} fr_statistic;
+
+// Adds `amount`, from any thread, and gives the new total.
+FR_API uint64_t fr_count(fr_statistic *statistic, uint64_t amount);
+
 typedef struct fr_pass_def {
   const char *flag;
   const char *summary;
@@ -31,6 +43,7 @@ typedef struct fr_pass_def {
   // Emits an error and returns false to fail. Without `run`, `rules` are applied greedily.
   bool (*run)(MlirOperation op, const fr_options *options);
   fr_rules rules;
+  fr_statistic *const *statistics; // ends with NULL; may be NULL
 } fr_pass_def;
 
 typedef struct fr_pipeline fr_pipeline;
@@ -48,10 +61,21 @@ typedef struct fr_pipeline_def {
   void (*build)(fr_pipeline *pipeline, const fr_options *options);
 } fr_pipeline_def;
 
-// Definitions are borrowed for the life of the process. A flag that is taken is an error.
-// No other thread may be running passes meanwhile.
+// A flag that is taken is an error. Other threads may be compiling meanwhile.
 FR_API fr_status fr_register_pass(const fr_pass_def *pass);
 FR_API fr_status fr_register_pipeline(const fr_pipeline_def *pipeline);
+
+// Places in the standard pipelines, in their order. Every compilation passes them, for any target.
+typedef enum fr_point {
+  FR_POINT_INPUT,     // the module as it was given: the place to lower a dialect of one's own
+  FR_POINT_GRAPH,     // simplified graphs with every size bound; they are simplified again after
+  FR_POINT_KERNEL,    // fused, target-neutral kernels and their host functions
+  FR_POINT_SCHEDULED, // kernels scheduled for their target, before their widths are chosen
+  FR_POINT_LLVM,      // the LLVM dialect, before code is generated
+} fr_point;
+
+// Registers the pass, and runs it at `point`, after those that were put there earlier.
+FR_API fr_status fr_register_pass_at(const fr_pass_def *pass, fr_point point);
 
 // Applies rules and folds to everything inside `op` until nothing changes. If they never settle,
 // emits an error and returns false.
@@ -62,9 +86,6 @@ FR_API bool fr_apply_rules(MlirOperation op, fr_rules rules);
 // (it lives as long as the context), or NULL if the text was wrong.
 FR_API fr_status fr_run_passes(MlirOperation module, const char *passes, bool verify_each,
                                const char **failed_pass);
-
-// The `main` of ferrule-opt, for tools that register dialects of their own first.
-FR_API int fr_opt_main(int argc, char **argv);
 
 FR_END_DECLS
 #endif

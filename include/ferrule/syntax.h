@@ -26,6 +26,8 @@ FR_API bool fr_parse_symbol_name(fr_parser *parser, const char **out); // @name
 // Takes a leading minus too. A number past 64 bits is an error that fails the whole parse.
 FR_API bool fr_accept_int(fr_parser *parser, int64_t *out);
 FR_API bool fr_parse_int(fr_parser *parser, int64_t *out);
+// With a decimal point, or as its bits in hexadecimal.
+FR_API bool fr_parse_float(fr_parser *parser, double *out);
 FR_API bool fr_parse_type(fr_parser *parser, MlirType *out);
 FR_API bool fr_parse_attribute(fr_parser *parser, MlirAttribute *out);
 // "2x?x" as in a tensor type, with mlirShapedTypeGetDynamicSize() for "?".
@@ -46,6 +48,8 @@ FR_API bool fr_parse_region_argument(fr_parser *parser, MlirType type);
 FR_API bool fr_parse_typed_region_argument(fr_parser *parser);
 // Adds the op's next region; it has a block even if the braces are empty.
 FR_API bool fr_parse_region(fr_parser *parser);
+// Parses `^name` and adds it as the op's next successor.
+FR_API bool fr_parse_successor(fr_parser *parser);
 FR_API void fr_parser_add_result(fr_parser *parser, MlirType type);
 FR_API void fr_parser_add_attribute(fr_parser *parser, const char *name, MlirAttribute value);
 // Optional `{name = value}`, or `attributes {name = value}` where a region could follow.
@@ -54,11 +58,13 @@ FR_API bool fr_parse_other_attributes(fr_parser *parser, bool with_keyword);
 FR_API void fr_print(fr_printer *printer, const char *format, ...) FR_PRINTF(2, 3);
 FR_API void fr_print_string(fr_printer *printer, const char *text); // quoted and escaped
 FR_API void fr_print_symbol_name(fr_printer *printer, const char *name);
+FR_API void fr_print_float(fr_printer *printer, double value); // reads back exactly
 FR_API void fr_print_type(fr_printer *printer, MlirType type);
 FR_API void fr_print_attribute(fr_printer *printer, MlirAttribute attr);
 
 // Ops only.
 FR_API void fr_print_value(fr_printer *printer, MlirValue value);
+FR_API void fr_print_successor(fr_printer *printer, MlirBlock block);
 // `%name: type`, with its location when those are printed.
 FR_API void fr_print_region_argument(fr_printer *printer, MlirValue argument);
 // Leaves out the entry block's label and arguments.

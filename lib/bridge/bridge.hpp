@@ -33,16 +33,21 @@ public:
     return dialect && dialect->getTypeID() == resolveTypeID();
   }
 
-private:
+  // Registers the rows that this context does not have yet.
   void addTableOps();
+
+private:
   void addTableTypesAndAttributes();
 
   const fr_bridge_dialect &table;
+  const fr_bridge_op *lastAdded = nullptr;
   llvm::BumpPtrAllocator fullNames;
 };
 
 // Upstream's dialects and all that were registered from C.
 void addAllDialects(mlir::DialectRegistry &registry);
+// Also brings the context up to date with what was registered from C after it was made.
+mlir::Dialect *loadDialect(mlir::MLIRContext *context, llvm::StringRef name);
 // The registered dialect that lists this type or attribute; null if there is none.
 const fr_dialect_def *ownerOf(const fr_param_def *def);
 
@@ -98,6 +103,7 @@ struct fr_parser {
   mlir::OperationState *state = nullptr;
   llvm::SmallVector<mlir::OpAsmParser::UnresolvedOperand, 4> uses;
   llvm::SmallVector<mlir::OpAsmParser::Argument, 0> regionArguments;
+  llvm::SmallVector<MlirValue, 0> resolved;
 };
 
 struct fr_printer {

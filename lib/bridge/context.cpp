@@ -16,7 +16,7 @@ namespace {
 
 // The list only grows, so readers take no lock that a fork could leave held.
 struct Registered {
-  const fr_bridge_dialect *table;
+  fr_bridge_dialect *table;
   const Registered *next;
 };
 std::atomic<const Registered *> newest;
@@ -33,11 +33,23 @@ const DialectRegistry &upstream() {
   return *registry;
 }
 
-bool isKnown(StringRef name, const Registered *list) {
+fr_bridge_dialect *tableNamed(StringRef name, const Registered *list) {
   for (; list; list = list->next)
     if (name == list->table->def->name)
-      return true;
-  return name == "builtin" || upstream().getDialectAllocator(name);
+      return list->table;
+  return nullptr;
+}
+
+bool isKnown(StringRef name, const Registered *list) {
+  return tableNamed(name, list) || name == "builtin" || upstream().getDialectAllocator(name);
+}
+
+TableDialect *load(MLIRContext *context, const fr_bridge_dialect &table) {
+  auto *dialect = static_cast<TableDialect *>(
+      context->getOrLoadDialect(table.def->name, TableDialect::resolveTypeID(),
+                                [&] { return std::make_unique<TableDialect>(table, context); }));
+  dialect->addTableOps();
+  return dialect;
 }
 
 fr_status checkAgainst(const fr_dialect_def &def, const Registered *list) {
@@ -77,9 +89,8 @@ SmallVector<StringRef> ferrule::splitNames(const char *names) {
 TableDialect::TableDialect(const fr_bridge_dialect &table, MLIRContext *context)
     : Dialect(table.def->name, context, resolveTypeID()), table(table) {
   for (StringRef name : splitNames(table.def->depends))
-    context->getOrLoadDialect(name);
+    loadDialect(context, name);
   addTableTypesAndAttributes();
-  addTableOps();
   if (table.def->inlinable)
     addInterfaces<AlwaysInline>();
 }
@@ -88,13 +99,17 @@ void ferrule::addAllDialects(DialectRegistry &registry) {
   upstream().appendTo(registry);
   for (const Registered *entry = newest; entry; entry = entry->next) {
     const fr_bridge_dialect *table = entry->table;
-    registry.insert(TableDialect::resolveTypeID(), table->def->name, [table](MLIRContext *context) {
-      return context->getOrLoadDialect(table->def->name, TableDialect::resolveTypeID(), [&] {
-        return std::make_unique<TableDialect>(*table, context);
-      });
-    });
+    registry.insert(TableDialect::resolveTypeID(), table->def->name,
+                    [table](MLIRContext *context) { return load(context, *table); });
   }
 }
+
+Dialect *ferrule::loadDialect(MLIRContext *context, StringRef name) {
+  const fr_bridge_dialect *table = tableNamed(name, newest);
+  return table ? load(context, *table) : context->getOrLoadDialect(name);
+}
+
+fr_bridge_dialect *fr_bridge_find_dialect(const char *name) { return tableNamed(name, newest); }
 
 const fr_dialect_def *ferrule::ownerOf(const fr_param_def *def) {
   for (const Registered *entry = newest; entry; entry = entry->next) {
@@ -106,7 +121,7 @@ const fr_dialect_def *ferrule::ownerOf(const fr_param_def *def) {
   return nullptr;
 }
 
-fr_status fr_bridge_add_dialect(const fr_bridge_dialect *dialect) {
+fr_status fr_bridge_add_dialect(fr_bridge_dialect *dialect) {
   auto *entry = new Registered{dialect, newest};
   do {
     if (fr_status status = checkAgainst(*dialect->def, entry->next)) {
@@ -127,9 +142,8 @@ MlirContext fr_context_create(void) {
 
 fr_status fr_load_dialects(MlirContext context, const char *names) {
   for (StringRef name : splitNames(names))
-    if (!unwrap(context)->getOrLoadDialect(name))
-      return fr_status_create(FR_CODE_ARGUMENT,
-                              "no dialect '%s' was registered when this context was made",
+    if (!loadDialect(unwrap(context), name))
+      return fr_status_create(FR_CODE_ARGUMENT, "no dialect '%s' is registered",
                               name.str().c_str());
   return FR_OK;
 }

@@ -2,6 +2,7 @@
 #include "lib/bridge/bridge.hpp"
 
 #include <mlir/IR/SymbolTable.h>
+#include <mlir/Interfaces/ControlFlowInterfaces.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
 
 using namespace mlir;
@@ -40,6 +41,23 @@ struct SymbolUser : SymbolUserOpInterface::FallbackModel<SymbolUser> {
   }
 };
 
+struct Branch : BranchOpInterface::FallbackModel<Branch> {
+  static SuccessorOperands getSuccessorOperands(Operation *op, unsigned index) {
+    const fr_bridge_op &row = rowOf(op);
+    unsigned end = op->getNumOperands();
+    unsigned first = index == row.forwarded_to ? row.first_forwarded : end;
+    return SuccessorOperands(MutableOperandRange(op, first, end - first));
+  }
+  static std::optional<BlockArgument> getSuccessorBlockArgument(Operation *op, unsigned operand) {
+    const fr_bridge_op &row = rowOf(op);
+    if (row.forwarded_to == SIZE_MAX || operand < row.first_forwarded)
+      return std::nullopt;
+    return op->getSuccessor(row.forwarded_to)->getArgument(operand - row.first_forwarded);
+  }
+  static Block *getSuccessorForOperands(Operation *, ArrayRef<Attribute>) { return nullptr; }
+  static bool areTypesCompatible(Operation *, Type x, Type y) { return x == y; }
+};
+
 // Never registered: a view of any op that lends it upstream's default methods for symbols.
 struct AnySymbol : Op<AnySymbol, SymbolOpInterface::Trait> {
   using Op::Op;
@@ -56,6 +74,8 @@ detail::InterfaceMap interfacesOf(const fr_op_def &def) {
     map.insertModels<SymbolOpInterface::Model<AnySymbol>>();
   if (def.verify_symbols)
     map.insertModels<SymbolUser>();
+  if (def.successors)
+    map.insertModels<Branch>();
   return map;
 }
 
@@ -89,6 +109,9 @@ public:
       return failure();
     if ((def.traits & FR_TERMINATOR) && failed(OpTrait::impl::verifyIsTerminator(op)))
       return failure();
+    for (unsigned i = 0; i < op->getNumSuccessors(); i++)
+      if (failed(detail::verifyBranchSuccessorOperands(op, i, Branch::getSuccessorOperands(op, i))))
+        return failure();
     return def.traits & FR_SYMBOL ? SymbolOpInterface::Trait<AnySymbol>::verifyTrait(op)
                                   : success();
   }
@@ -118,7 +141,7 @@ public:
   OperationName::ParseAssemblyFn getParseAssemblyFn() override {
     return [this](OpAsmParser &text, OperationState &state) -> ParseResult {
       fr_parser parser(text, state);
-      bool parsed = def.parse ? def.parse(&parser) : row.default_parse(&row, &parser);
+      bool parsed = def.parse ? def.parse(&parser) : row.parse(&row, &parser);
       return success(parser.finish(parsed));
     };
   }
@@ -129,7 +152,7 @@ public:
     if (def.print)
       def.print(&printer, wrap(op));
     else
-      row.default_print(&row, &printer, wrap(op));
+      row.print(&row, &printer, wrap(op));
   }
 
   // These ops have no properties: every attribute is in the op's dictionary.
@@ -181,7 +204,8 @@ private:
 } // namespace
 
 void TableDialect::addTableOps() {
-  for (const fr_bridge_op *row : ArrayRef(table.ops, table.op_count)) {
+  while (const fr_bridge_op *row = fr_bridge_next_op(&table, lastAdded)) {
+    lastAdded = row;
     SmallVector<StringRef> names(row->attribute_names, row->attribute_names + row->attribute_count);
     RegisteredOperationName::insert(std::make_unique<TableOp>(*row, this), names);
   }
@@ -193,6 +217,14 @@ const fr_op_def *fr_op_def_of(MlirOperation op) {
   OperationName name = unwrap(op)->getName();
   return name.isRegistered() && TableDialect::is(name.getDialect()) ? rowOf(unwrap(op)).def
                                                                     : nullptr;
+}
+
+const fr_bridge_op *fr_bridge_find_op(MlirContext context, const char *name) {
+  std::optional<RegisteredOperationName> found =
+      RegisteredOperationName::lookup(name, unwrap(context));
+  if (!found || !TableDialect::is(&found->getDialect()))
+    return nullptr;
+  return static_cast<const fr_bridge_op *>(found->getTypeID().getAsOpaquePointer());
 }
 
 MlirOperation fr_lookup_symbol(fr_symbols *symbols, MlirOperation op, MlirAttribute reference) {

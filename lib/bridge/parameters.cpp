@@ -49,7 +49,7 @@ Handle getLoaded(MLIRContext *context, StorageUniquer &uniquer, const fr_param_d
                  ArrayRef<MlirAttribute> parameters) {
   if (!uniquer.isParametricStorageInitialized(idOf(def))) {
     if (const fr_dialect_def *owner = ownerOf(def))
-      context->getOrLoadDialect(owner->name);
+      loadDialect(context, owner->name);
     if (!uniquer.isParametricStorageInitialized(idOf(def)))
       return {};
   }

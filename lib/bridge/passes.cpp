@@ -1,5 +1,5 @@
 // Passes and pipelines in C, with options, as entries of MLIR's registry.
-#include "lib/bridge/passes.hpp"
+#include "lib/bridge/passes.h"
 #include "lib/bridge/bridge.hpp"
 
 #include <llvm/ADT/StringExtras.h>
@@ -7,7 +7,9 @@
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
 
+#include <map>
 #include <mutex>
+#include <shared_mutex>
 
 using namespace mlir;
 using namespace ferrule;
@@ -84,7 +86,7 @@ public:
   void getDependentDialects(DialectRegistry &registry) const override {
     for (StringRef name : splitNames(def.depends))
       registry.insert(TypeID::get<void>(), ("(" + name + ")").str(),
-                      [name](MLIRContext *context) { return context->getOrLoadDialect(name); });
+                      [name](MLIRContext *context) { return loadDialect(context, name); });
   }
 
   fr_options options;
@@ -202,16 +204,63 @@ private:
   StringRef &flag;
 };
 
-std::mutex registering;
+struct RegisteredPasses {
+  std::map<StringRef, const fr_pass_def *> passes;
+  std::map<StringRef, const fr_pipeline_def *> pipelines;
+  std::shared_mutex lock; // for MLIR's registry too
+};
 
-} // namespace
-
-RegisteredPasses &ferrule::registeredPasses() {
+// The first call also registers upstream's passes with MLIR.
+RegisteredPasses &registeredPasses() {
   static RegisteredPasses *const all = [] {
     registerAllPasses();
     return new RegisteredPasses;
   }();
   return *all;
+}
+
+template <typename Def>
+const Def *entryAt(const std::map<StringRef, const Def *> &all, size_t index) {
+  const std::shared_lock lock(registeredPasses().lock);
+  return index < all.size() ? std::next(all.begin(), index)->second : nullptr;
+}
+
+fr_status addPasses(OpPassManager &manager, const char *passes) {
+  const std::shared_lock lock(registeredPasses().lock);
+  fr_pipeline pipeline{manager, {}};
+  fr_pipeline_add(&pipeline, passes);
+  if (pipeline.errors.empty())
+    return FR_OK;
+  return fr_status_create(FR_CODE_ARGUMENT, "%s", StringRef(pipeline.errors).trim().str().c_str());
+}
+
+} // namespace
+
+void fr_bridge_register_upstream_passes(void) { registeredPasses(); }
+
+const fr_pass_def *fr_bridge_pass_at(size_t index) {
+  return entryAt(registeredPasses().passes, index);
+}
+
+const fr_pipeline_def *fr_bridge_pipeline_at(size_t index) {
+  return entryAt(registeredPasses().pipelines, index);
+}
+
+fr_status fr_bridge_split_passes(const char *passes, void (*visit)(const char *pass, void *data),
+                                 void *data) {
+  OpPassManager manager("builtin.module");
+  FR_TRY(addPasses(manager, passes));
+  for (Pass &pass : manager.getPasses()) {
+    std::string text;
+    llvm::raw_string_ostream out(text);
+    pass.printAsTextualPipeline(out);
+    visit(text.c_str(), data);
+  }
+  return FR_OK;
+}
+
+uint64_t fr_count(fr_statistic *statistic, uint64_t amount) {
+  return __atomic_add_fetch(&statistic->total, amount, __ATOMIC_RELAXED);
 }
 
 bool fr_option_bool(const fr_options *options, const char *name) {
@@ -251,19 +300,24 @@ void fr_pipeline_add_with(fr_pipeline *pipeline, const char *flag, const fr_opti
 }
 
 fr_status fr_register_pass(const fr_pass_def *pass) {
-  const std::scoped_lock lock(registering);
   RegisteredPasses &all = registeredPasses();
+  const std::scoped_lock lock(all.lock);
   FR_TRY(checkEntry(pass->flag, pass->options));
   if (!pass->run && !pass->rules.count)
     return fr_status_create(FR_CODE_ARGUMENT, "--%s has neither `run` nor `rules`", pass->flag);
+  for (const fr_statistic *statistic : rowsOf<fr_statistic>(pass->statistics))
+    if (!isFlag(statistic->name))
+      return fr_status_create(FR_CODE_ARGUMENT,
+                              "a statistic of --%s needs a name of letters, digits and dashes",
+                              pass->flag);
   registerPass([pass] { return std::make_unique<TablePass>(*pass); });
   all.passes[pass->flag] = pass;
   return FR_OK;
 }
 
 fr_status fr_register_pipeline(const fr_pipeline_def *pipeline) {
-  const std::scoped_lock lock(registering);
   RegisteredPasses &all = registeredPasses();
+  const std::scoped_lock lock(all.lock);
   FR_TRY(checkEntry(pipeline->flag, pipeline->options));
   if (!pipeline->build)
     return fr_status_create(FR_CODE_ARGUMENT, "--%s has no `build`", pipeline->flag);
@@ -279,17 +333,12 @@ fr_status fr_register_pipeline(const fr_pipeline_def *pipeline) {
 
 fr_status fr_run_passes(MlirOperation module, const char *passes, bool verify_each,
                         const char **failed_pass) {
-  registeredPasses();
   if (failed_pass)
     *failed_pass = nullptr;
   Operation *root = unwrap(module);
   PassManager manager(root->getName());
   manager.enableVerifier(verify_each);
-  fr_pipeline pipeline{manager, {}};
-  fr_pipeline_add(&pipeline, passes);
-  if (!pipeline.errors.empty())
-    return fr_status_create(FR_CODE_ARGUMENT, "%s",
-                            StringRef(pipeline.errors).trim().str().c_str());
+  FR_TRY(addPasses(manager, passes));
 
   bool sawError = false;
   StringRef flag;

@@ -153,6 +153,10 @@ bool fr_parse_int(fr_parser *parser, int64_t *out) {
   return fr_accept_int(parser, out) || fr_parser_error(parser, "expected an integer");
 }
 
+bool fr_parse_float(fr_parser *parser, double *out) {
+  return record(parser, parser->text.parseFloat(*out));
+}
+
 bool fr_parse_type(fr_parser *parser, MlirType *out) {
   Type type = parser->pendingColon ? Type() : std::exchange(parser->pendingType, {});
   if (!type && !record(parser, parser->text.parseType(type)))
@@ -228,6 +232,32 @@ bool fr_parse_region(fr_parser *parser) {
   return true;
 }
 
+bool fr_parse_successor(fr_parser *parser) {
+  Block *block = nullptr;
+  if (!record(parser, parser->op->parseSuccessor(block)))
+    return false;
+  parser->state->addSuccessors(block);
+  return true;
+}
+
+fr_values fr_bridge_parsed_operands(fr_parser *parser) {
+  parser->resolved = wrapAll(parser->state->operands);
+  return {parser->resolved.data(), parser->resolved.size()};
+}
+
+MlirAttribute fr_bridge_parsed_attributes(fr_parser *parser) {
+  // A repeated name is an error that MLIR reports later; a dictionary must not have one.
+  NamedAttrList distinct;
+  for (NamedAttribute attribute : parser->state->attributes)
+    distinct.set(attribute.getName(), attribute.getValue());
+  return wrap(distinct.getDictionary(parser->text.getContext()));
+}
+
+bool fr_bridge_parsed_op_error(fr_parser *parser, const char *message) {
+  emitError(parser->state->location) << parser->state->name.getStringRef() << ": " << message;
+  return record(parser, failure());
+}
+
 void fr_parser_add_result(fr_parser *parser, MlirType type) {
   parser->state->addTypes(unwrap(type));
 }
@@ -261,6 +291,9 @@ void fr_print_symbol_name(fr_printer *printer, const char *name) {
   printer->text.printSymbolName(name);
 }
 
+void fr_print_float(fr_printer *printer, double value) {
+ printer->text.printFloat(APFloat(value)); }
+
 void fr_print_type(fr_printer *printer, MlirType type) { printer->text.printType(unwrap(type)); }
 
 void fr_print_attribute(fr_printer *printer, MlirAttribute attr) {
@@ -269,6 +302,10 @@ void fr_print_attribute(fr_printer *printer, MlirAttribute attr) {
 
 void fr_print_value(fr_printer *printer, MlirValue value) {
   printer->op->printOperand(unwrap(value));
+}
+
+void fr_print_successor(fr_printer *printer, MlirBlock block) {
+  printer->op->printSuccessor(unwrap(block));
 }
 
 void fr_print_region_argument(fr_printer *printer, MlirValue argument) {

@@ -52,7 +52,7 @@ static MlirValue compare_signed_with_uint64(fr_graph *g, const char *name, const
 static MlirValue promote_and_apply(fr_graph *g, const fr_op_def *def, const fr_term *terms,
                                    size_t count) {
   const fr_elementwise *row = fr_elementwise_of(def);
-  size_t first = count == 3; // where's condition stays out
+  size_t first = strcmp(def->name, "where") == 0; // its condition stays out
   fr_dtype dtype = fr_common_dtype(terms + first, count - first);
   if (row->gives_bool && dtype == FR_FLOAT64 && count == 2 &&
       fr_dtype_is(terms[0].dtype, FR_KIND_INTEGER) && fr_dtype_is(terms[1].dtype, FR_KIND_INTEGER))

@@ -54,6 +54,22 @@ static void print_ints(fr_printer *printer, MlirAttribute attr) {
   fr_print(printer, "]");
 }
 
+static bool is_float(MlirAttribute attr) {
+  return mlirAttributeIsAFloat(attr) && mlirTypeIsAF64(mlirAttributeGetType(attr));
+}
+
+static bool parse_float(fr_parser *parser, MlirAttribute *out) {
+  double value;
+  if (!fr_parse_float(parser, &value))
+    return false;
+  *out = fr_float_attr(fr_parser_context(parser), value);
+  return true;
+}
+
+static void print_float(fr_printer *printer, MlirAttribute attr) {
+  fr_print_float(printer, mlirFloatAttrGetValueDouble(attr));
+}
+
 // Text that C can read whole: no type of its own, and no NUL inside.
 static bool is_string(MlirAttribute attr) {
   return mlirAttributeIsAString(attr) && mlirTypeIsANone(mlirAttributeGetType(attr)) &&
@@ -89,6 +105,7 @@ static bool is_anything(MlirAttribute attr) { return attr.ptr; }
 static const fr_attr_kind kinds[] = {
     {"int", "a 64-bit integer", is_int, parse_int, print_int},
     {"ints", "a list of 64-bit integers", mlirAttributeIsADenseI64Array, parse_ints, print_ints},
+    {"float", "a 64-bit float", is_float, parse_float, print_float},
     {"bool", "true or false", mlirAttributeIsABool, fr_parse_attribute, fr_print_attribute},
     {"unit", "a flag without a value", mlirAttributeIsAUnit, NULL, NULL},
     {"string", "a string", is_string, parse_string, fr_print_attribute},

@@ -1,5 +1,6 @@
 // Creating, replacing and erasing ops.
-#include "ferrule/builder.h"
+#include "lib/ir/inspect.h"
+#include "lib/ir/op_layout.h"
 
 #include <mlir-c/Support.h>
 
@@ -45,7 +46,7 @@ static void insert(fr_builder *b, MlirOperation op) {
   mlirRewriterBaseInsert(b->rewriter, op);
 }
 
-MlirOperation fr_create(fr_builder *b, const char *name, fr_op_spec spec) {
+static MlirOperationState state_of(const fr_builder *b, const char *name, fr_op_spec spec) {
   MlirOperationState state = mlirOperationStateGet(fr_str(name), b->loc);
   if (spec.operands.count)
     mlirOperationStateAddOperands(&state, (intptr_t)spec.operands.count, spec.operands.items);
@@ -62,9 +63,57 @@ MlirOperation fr_create(fr_builder *b, const char *name, fr_op_spec spec) {
     MlirRegion region = mlirRegionCreate();
     mlirOperationStateAddOwnedRegions(&state, 1, &region);
   }
+  return state;
+}
+
+MlirOperation fr_create(fr_builder *b, const char *name, fr_op_spec spec) {
+  return fr_create_jump(b, name, spec, FR_EMPTY(fr_blocks));
+}
+
+MlirOperation fr_create_jump(fr_builder *b, const char *name, fr_op_spec spec,
+                             fr_blocks successors) {
+  MlirOperationState state = state_of(b, name, spec);
+  if (successors.count)
+    mlirOperationStateAddSuccessors(&state, (intptr_t)successors.count, successors.items);
   MlirOperation op = mlirOperationCreate(&state);
   insert(b, op);
   return op;
+}
+
+static MlirOperation create_by_row(fr_builder *b, const fr_op_layout *layout, fr_op_spec spec) {
+  MlirType results[layout->results.min + 1]; // C has no empty arrays
+  const char *fault = layout->row.def->infer
+                          ? fr_infer_results(layout, spec.operands,
+                                             fr_dictionary_attr(b->context, spec.attrs), results)
+                          : "its row has no `infer`";
+  if (fault) {
+    fr_error_at(b->loc, "%s: %s", layout->row.full_name, fault);
+    return (MlirOperation){0};
+  }
+  spec.results = (fr_types){results, layout->results.min};
+  return fr_create(b, layout->row.full_name, spec);
+}
+
+static MlirOperation create_by_interface(fr_builder *b, const char *name, fr_op_spec spec) {
+  MlirOperationState state = state_of(b, name, spec);
+  mlirOperationStateEnableResultTypeInference(&state);
+  MlirOperation op = mlirOperationCreate(&state);
+  if (op.ptr)
+    insert(b, op);
+  else
+    fr_error_at(b->loc, "%s: cannot infer its types", name);
+  return op;
+}
+
+MlirValue fr_emit_inferred(fr_builder *b, const char *name, fr_values in, fr_attrs attrs) {
+  for (size_t i = 0; i < in.count; i++)
+    if (!in.items[i].ptr)
+      return (MlirValue){0};
+  const fr_bridge_op *row = fr_bridge_find_op(b->context, name);
+  fr_op_spec spec = {.operands = in, .attrs = attrs};
+  MlirOperation op =
+      row ? create_by_row(b, fr_layout_of(row), spec) : create_by_interface(b, name, spec);
+  return op.ptr && fr_result_count(op) ? fr_result(op, 0) : (MlirValue){0};
 }
 
 MlirValue fr_emit(fr_builder *b, const char *name, MlirType type, fr_values in) {

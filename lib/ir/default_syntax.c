@@ -1,6 +1,6 @@
 // The syntax of an op whose row has none:
 //
-//   %a, %b name = value, flag {undeclared} : operand types -> result types region(%x: type) {...}
+//   %a, %b [^next] name = value, flag {other} : operand types -> result types region(%x: type) {...}
 //
 // Every part that would be empty is left out, and the arrow with either list of types.
 #include "lib/ir/arena.h"
@@ -20,6 +20,16 @@ static bool parse_uses(const fr_op_layout *layout, fr_parser *parser, fr_arena *
     FR_PUSH(scratch, *uses, use);
   }
   return true;
+}
+
+static bool parse_successors(const fr_op_layout *layout, fr_parser *parser) {
+  if (!layout->successors.max || !fr_accept(parser, "["))
+    return true;
+  do {
+    if (!fr_parse_successor(parser))
+      return false;
+  } while (fr_accept(parser, ","));
+  return fr_parse(parser, "]");
 }
 
 static const fr_attr_slot *accept_attribute_name(const fr_op_layout *layout, fr_parser *parser) {
@@ -87,7 +97,7 @@ static bool parse_types(fr_parser *parser, const use_list *uses) {
   return !fr_accept(parser, "->") || parse_results(parser);
 }
 
-static bool parse_region(fr_parser *parser) {
+bool fr_parse_region_with_arguments(fr_parser *parser) {
   if (fr_accept(parser, "(") && !fr_accept(parser, ")")) {
     do {
       if (!fr_parse_typed_region_argument(parser))
@@ -104,7 +114,7 @@ static bool parse_regions(const fr_slots *regions, fr_parser *parser) {
     const char *name = fr_slot_name(regions, i);
     if (!fr_accept(parser, name))
       return i >= regions->min || fr_parser_error(parser, "expected the region '%s'", name);
-    if (!parse_region(parser))
+    if (!fr_parse_region_with_arguments(parser))
       return false;
   }
   return true;
@@ -114,7 +124,7 @@ bool fr_parse_default_op(const fr_bridge_op *row, fr_parser *parser) {
   const fr_op_layout *layout = fr_layout_of(row);
   fr_arena scratch = {0};
   use_list uses = {0};
-  bool parsed = parse_uses(layout, parser, &scratch, &uses) &&
+  bool parsed = parse_uses(layout, parser, &scratch, &uses) && parse_successors(layout, parser) &&
                 parse_attributes(layout, parser, uses.count || layout->results.min) &&
                 fr_parse_other_attributes(parser, false) && parse_types(parser, &uses) &&
                 parse_regions(&layout->regions, parser);
@@ -122,10 +132,10 @@ bool fr_parse_default_op(const fr_bridge_op *row, fr_parser *parser) {
   return parsed;
 }
 
-// Counts them in *count. Gives the last value if it is in the syntax of MLIR, else null.
-static MlirAttribute print_attributes(const fr_op_layout *layout, fr_printer *printer,
-                                      MlirOperation op, size_t *count) {
-  MlirAttribute open = {NULL};
+// Counts them in *count. Says whether the last value would swallow a type.
+static bool print_attributes(const fr_op_layout *layout, fr_printer *printer, MlirOperation op,
+                             size_t *count) {
+  bool is_open = false;
   for (size_t i = 0; i < layout->row.attribute_count; i++) {
     const fr_attr_slot *slot = &layout->attributes[i];
     MlirAttribute value = fr_get_attr(op, slot->name);
@@ -136,18 +146,29 @@ static MlirAttribute print_attributes(const fr_op_layout *layout, fr_printer *pr
       fr_print(printer, " = ");
       slot->kind->print(printer, value);
     }
-    open = slot->kind->parse == fr_parse_attribute ? value : (MlirAttribute){NULL};
+    is_open = fr_swallows_type(slot->kind, value);
   }
-  return open;
+  return is_open;
 }
 
-// Whether MLIR's parser would take a following `: type` as part of `attr`.
-static bool swallows_type(MlirAttribute attr) {
+bool fr_swallows_type(const fr_attr_kind *kind, MlirAttribute attr) {
+  if (kind->parse != fr_parse_attribute)
+    return false;
   if (mlirAttributeIsAString(attr) || mlirAttributeIsAOpaque(attr))
     return true;
   return !fr_bridge_owns_attr(attr) &&
          !mlirStringRefEqual(mlirDialectGetNamespace(mlirAttributeGetDialect(attr)),
                              fr_str("builtin"));
+}
+
+static void print_successors(fr_printer *printer, MlirOperation op) {
+  intptr_t count = mlirOperationGetNumSuccessors(op);
+  for (intptr_t i = 0; i < count; i++) {
+    fr_print(printer, i ? ", " : " [");
+    fr_print_successor(printer, mlirOperationGetSuccessor(op, i));
+  }
+  if (count)
+    fr_print(printer, "]");
 }
 
 static void print_types(fr_printer *printer, MlirOperation op) {
@@ -163,17 +184,23 @@ static void print_types(fr_printer *printer, MlirOperation op) {
   }
 }
 
+void fr_print_region_with_arguments(fr_printer *printer, MlirOperation op, size_t index) {
+  MlirBlock entry = fr_body(op, index);
+  size_t arguments = entry.ptr ? fr_argument_count(entry) : 0;
+  for (size_t i = 0; i < arguments; i++) {
+    fr_print(printer, i ? ", " : "(");
+    fr_print_region_argument(printer, fr_argument(entry, i));
+  }
+  if (arguments)
+    fr_print(printer, ") ");
+  fr_print_region(printer, mlirOperationGetRegion(op, (intptr_t)index));
+}
+
 static void print_regions(const fr_slots *regions, fr_printer *printer, MlirOperation op) {
   for (size_t i = 0; i < (size_t)mlirOperationGetNumRegions(op); i++) {
-    fr_print(printer, " %s", fr_slot_name(regions, i));
-    MlirBlock entry = fr_body(op, i);
-    size_t arguments = entry.ptr ? fr_argument_count(entry) : 0;
-    for (size_t j = 0; j < arguments; j++) {
-      fr_print(printer, j ? ", " : "(");
-      fr_print_region_argument(printer, fr_argument(entry, j));
-    }
-    fr_print(printer, arguments ? ") " : " ");
-    fr_print_region(printer, mlirOperationGetRegion(op, (intptr_t)i));
+    bool has_arguments = fr_body(op, i).ptr && fr_argument_count(fr_body(op, i));
+    fr_print(printer, " %s%s", fr_slot_name(regions, i), has_arguments ? "" : " ");
+    fr_print_region_with_arguments(printer, op, i);
   }
 }
 
@@ -191,12 +218,13 @@ void fr_print_default_op(const fr_bridge_op *row, fr_printer *printer, MlirOpera
     fr_print(printer, i ? ", " : " ");
     fr_print_value(printer, fr_operand(op, i));
   }
+  print_successors(printer, op);
   size_t declared = 0;
-  MlirAttribute last = print_attributes(layout, printer, op, &declared);
+  bool is_open = print_attributes(layout, printer, op, &declared);
   bool has_types = fr_operand_count(op) || fr_result_count(op);
   if (declared < (size_t)mlirOperationGetNumAttributes(op))
     fr_print_other_attributes(printer, op, false);
-  else if (declared ? has_types && last.ptr && swallows_type(last) : swallows_next_op(layout, op))
+  else if (declared ? has_types && is_open : swallows_next_op(layout, op))
     fr_print(printer, " {}");
   print_types(printer, op);
   print_regions(&layout->regions, printer, op);

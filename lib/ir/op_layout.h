@@ -4,7 +4,7 @@
 
 #include "lib/bridge/dialect.h"
 
-// The operands, results or regions of an op. The last name stands for all past the others.
+// The operands, results, regions or successors of an op. The last name stands for all past the others.
 typedef struct fr_slots {
   const char **names;
   size_t name_count;
@@ -32,8 +32,9 @@ typedef struct fr_attr_slot {
 
 typedef struct fr_op_layout {
   fr_bridge_op row; // first, so that the bridge's pointer leads back here
-  fr_slots operands, results, regions;
+  fr_slots operands, results, regions, successors;
   const fr_attr_slot *attributes; // row.attribute_count of them
+  const struct fr_syntax *syntax; // NULL unless the row has a syntax string
 } fr_op_layout;
 
 static inline const fr_op_layout *fr_layout_of(const fr_bridge_op *row) {
@@ -44,9 +45,29 @@ static inline const char *fr_slot_name(const fr_slots *slots, size_t index) {
   return slots->names[index < slots->name_count ? index : slots->name_count - 1];
 }
 
+// Whether slot `index` may stand for none, or for several.
+static inline bool fr_slot_varies(const fr_slots *slots, size_t index) {
+  return index >= slots->min;
+}
+
+// Appends a row to a registered dialect, with the checks of fr_register_dialect.
+fr_status fr_extend_dialect(const char *dialect, const fr_op_def *op);
+
+// Each gives NULL, or what is wrong. `attributes` is a dictionary.
+const char *fr_check_op_inputs(const fr_op_layout *layout, size_t operands,
+                               MlirAttribute attributes);
+// For a row with `infer`: checks the inputs, and stores layout->results.min types.
+const char *fr_infer_results(const fr_op_layout *layout, fr_values operands,
+                             MlirAttribute attributes, MlirType *results);
+
 bool fr_verify_structure(const fr_bridge_op *row, MlirOperation op);
 bool fr_parse_default_op(const fr_bridge_op *row, fr_parser *parser);
 void fr_print_default_op(const fr_bridge_op *row, fr_printer *printer, MlirOperation op);
+// `(%x: type) {...}`, without the parentheses if there are no arguments.
+bool fr_parse_region_with_arguments(fr_parser *parser);
+void fr_print_region_with_arguments(fr_printer *printer, MlirOperation op, size_t index);
+// Whether MLIR's parser would take a following `: type` as part of this value of that kind.
+bool fr_swallows_type(const fr_attr_kind *kind, MlirAttribute attr);
 // `<a, b>`, for types and attributes.
 extern const fr_param_def fr_default_parameter_syntax;
 

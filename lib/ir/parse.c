@@ -3,15 +3,15 @@
 
 #include <string.h>
 
-fr_status fr_parse_module(MlirContext context, const char *text, size_t size, const char *file,
-                          MlirModule *out) {
+static fr_status parse(MlirContext context, const char *text, size_t size, const char *file,
+                       bool verify, MlirModule *out) {
   static const char byte_order_mark[] = "\xef\xbb\xbf";
   size_t skipped = sizeof byte_order_mark - 1;
   if (size < skipped || memcmp(text, byte_order_mark, skipped) != 0)
     skipped = 0;
   fr_capture *capture = fr_capture_begin(context);
   *out = fr_parse_source(context, mlirStringRefCreate(size ? text + skipped : "", size - skipped),
-                         file);
+                         file, verify);
   fr_status status = fr_capture_end(capture, FR_CODE_FORMAT);
   if (status && out->ptr) {
     mlirModuleDestroy(*out);
@@ -19,4 +19,20 @@ fr_status fr_parse_module(MlirContext context, const char *text, size_t size, co
   }
   return status || out->ptr ? status
                             : fr_status_create(FR_CODE_FORMAT, "%s: not an MLIR module", file);
+}
+
+fr_status fr_parse_module(MlirContext context, const char *text, size_t size, const char *file,
+                          MlirModule *out) {
+  return parse(context, text, size, file, true, out);
+}
+
+fr_status fr_parse_unverified_module(MlirContext context, const char *text, size_t size,
+                                     const char *file, MlirModule *out) {
+  return parse(context, text, size, file, false, out);
+}
+
+fr_status fr_verify(MlirOperation op) {
+  fr_capture *capture = fr_capture_begin(mlirOperationGetContext(op));
+  mlirOperationVerify(op);
+  return fr_capture_end(capture, FR_CODE_ARGUMENT);
 }

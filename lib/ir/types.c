@@ -5,21 +5,28 @@ MlirAttribute fr_int_attr(MlirContext context, int64_t value) {
   return mlirIntegerAttrGet(mlirIntegerTypeGet(context, 64), value);
 }
 
+MlirAttribute fr_float_attr(MlirContext context, double value) {
+  return mlirFloatAttrDoubleGet(context, mlirF64TypeGet(context), value);
+}
+
 MlirAttribute fr_string_attr(MlirContext context, const char *text) {
   return mlirStringAttrGet(context, fr_str(text));
 }
 
 MlirType fr_type_like(MlirType type, MlirType element) {
-  if (!mlirTypeIsAVector(type))
+  bool is_vector = mlirTypeIsAVector(type);
+  if (!is_vector && !mlirTypeIsARankedTensor(type))
     return element;
   intptr_t rank = mlirShapedTypeGetRank(type);
   int64_t sizes[rank + 1]; // C has no empty arrays
   bool scalable[rank + 1];
   for (intptr_t i = 0; i < rank; i++) {
     sizes[i] = mlirShapedTypeGetDimSize(type, i);
-    scalable[i] = mlirVectorTypeIsDimScalable(type, i);
+    scalable[i] = is_vector && mlirVectorTypeIsDimScalable(type, i);
   }
-  return mlirVectorTypeGetScalable(rank, sizes, scalable, element);
+  return is_vector ? mlirVectorTypeGetScalable(rank, sizes, scalable, element)
+                   : mlirRankedTensorTypeGet(rank, sizes, element,
+                                             mlirRankedTensorTypeGetEncoding(type));
 }
 
 MlirType fr_element_type(MlirType type) {

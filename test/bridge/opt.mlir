@@ -1,15 +1,25 @@
 // The driver, with dialects and passes that are defined in C.
 
 // RUN: toy-opt --help | FileCheck %s --check-prefix=HELP
-// HELP-NOT: --
+// HELP: Ferrule's options:
+// HELP-NEXT: --load-plugin=FILE
 // HELP: Ferrule's pipelines:
 // HELP-NEXT: --toy-all Simplify, lower and finish.
 // HELP-NEXT: first=toy-simplify,canonicalize Passes to start with.
 // HELP: Ferrule's passes:
 // HELP: --toy-stamp Leave the options on each function.
 // HELP-NEXT: count=7 A number to leave.
-// HELP: Available Dialects: {{.*}} toy,
 // HELP: --canonicalize
+// HELP: --split-input-file
+
+// RUN: toy-opt --help-all | FileCheck %s --check-prefix=ALL --implicit-check-not=--aarch64
+// ALL: Available Dialects: {{.*}} toy,
+// ALL: --convert-scf-to-cf
+// ALL: --toy-stamp
+
+// RUN: toy-opt %S/rules.mlir --toy-simplify --mlir-pass-statistics -o /dev/null 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=STATISTICS
+// STATISTICS: {{^ *}}1 toy-simplify: cancelled - Sums that became 0.
 
 // RUN: toy-opt %s --toy-simplify --toy-lower --mlir-print-ir-after-all --mlir-timing \
 // RUN:   -o /dev/null 2>&1 | FileCheck %s --check-prefix=STEPS

@@ -149,7 +149,7 @@ static const fr_op_def structure[] = {
      .operands = "inputs...",
      .results = "outputs...",
      .attributes = "n?: int, axes?: ints, on?: bool, fast?: unit, text?: string, mode?: keyword,"
-                   "to?: symbol, of?: type, list?: array, extra?: any"},
+                   "scale?: float, to?: symbol, of?: type, list?: array, extra?: any"},
     {.name = "scope",
      .operands = "inputs...",
      .results = "outputs...",
@@ -179,7 +179,8 @@ const fr_dialect_def toy_dialect = {
     .name = "toy",
     .summary = "Exercises the API for dialects.",
     .depends = "func",
-    .ops = (const fr_op_table *const[]){&arithmetic_table, &structure_table, NULL},
+    .ops =
+        (const fr_op_table *const[]){&arithmetic_table, &structure_table, &toy_declared_ops, NULL},
     .types = (const fr_param_def *const[]){&toy_num_type, &grid_type, &token_type, NULL},
     .attributes = (const fr_param_def *const[]){&toy_tags_attr, NULL},
     .materialize_constant = make_constant,

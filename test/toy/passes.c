@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+static fr_statistic cancelled = {.name = "cancelled", .summary = "Sums that became 0."};
+
 // add(x, neg(x)) -> 0
 static bool cancel_sum(fr_builder *b, MlirOperation op) {
   MlirOperation rhs = fr_producer(op, 1);
@@ -10,6 +12,7 @@ static bool cancel_sum(fr_builder *b, MlirOperation op) {
   MlirValue zero = fr_emit_with(b, "toy.constant", fr_type(fr_result(op, 0)), FR_NO_VALUES,
                                 FR_ATTRS({"value", fr_int_attr(b->context, 0)}));
   fr_replace(b, op, FR_VALUES(zero));
+  fr_count(&cancelled, 1);
   return true;
 }
 
@@ -22,8 +25,10 @@ static bool drop_marked(fr_builder *b, MlirOperation op) {
 
 static const fr_rule rules[] = {{"toy.add", cancel_sum}, {NULL, drop_marked}};
 
-static const fr_pass_def simplify = {
-    .flag = "toy-simplify", .summary = "Apply toy's rules.", .rules = FR_RULES(rules)};
+static const fr_pass_def simplify = {.flag = "toy-simplify",
+                                     .summary = "Apply toy's rules.",
+                                     .rules = FR_RULES(rules),
+                                     .statistics = (fr_statistic *const[]){&cancelled, NULL}};
 
 static bool run_stamp(MlirOperation function, const fr_options *options) {
   MlirContext context = mlirOperationGetContext(function);

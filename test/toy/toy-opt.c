@@ -1,3 +1,4 @@
+#include "ferrule/tools.h"
 #include "toy.h"
 
 #include <stdio.h>

@@ -7,6 +7,7 @@
 extern const fr_dialect_def toy_dialect;
 extern const fr_param_def toy_num_type;  // !toy.num<32>: an integer of that width
 extern const fr_param_def toy_tags_attr; // #toy.tags<any, attributes>
+extern const fr_op_table toy_declared_ops;
 extern const fr_pass_def toy_lower;
 
 // Registers the dialect, its passes and its pipelines.

@@ -3,7 +3,9 @@
 // In:  verified graph functions without calls.
 // Out: each type is canonical and has no bare `?`, and each symbol is defined before its use.
 //      What an op requires of its sizes is proven, or follows from a graph.check before it, so
-//      later passes may rewrite and remove ops freely. No graph.split remains.
+//      later passes may rewrite and remove ops freely. No graph.split remains, and no op
+//      that a plugin defines by its lowering.
+#include "dialects/graph/added_ops.h"
 #include "dialects/graph/control.h"
 #include "lib/passes/graph/passes.h"
 
@@ -104,6 +106,26 @@ static bool expand_split(binder *state, MlirOperation split) {
 
 static bool bind_op(binder *state, MlirOperation op);
 
+static bool expand_composite(binder *state, MlirOperation op) {
+  // MLIR cannot step back from an op, so a placeholder marks where the new ones start.
+  fr_builder b = fr_builder_before(op);
+  MlirOperation mark = fr_create(&b, "builtin.unrealized_conversion_cast", (fr_op_spec){0});
+  MlirValue result = fr_expand_composite(op);
+  MlirOperation next = mlirOperationGetNextInBlock(mark), end = mlirOperationGetNextInBlock(op);
+  mlirOperationDestroy(mark);
+  if (!result.ptr)
+    return false;
+  bool built_any = next.ptr != op.ptr;
+  fr_replace(&b, op, FR_VALUES(result));
+  while (built_any && next.ptr != end.ptr) {
+    state->op = next;
+    next = mlirOperationGetNextInBlock(next);
+    if (!bind_op(state, state->op))
+      return false;
+  }
+  return true;
+}
+
 static bool bind_region(binder *state, MlirOperation owner, size_t index) {
   MlirBlock block = fr_body(owner, index);
   MlirOperation yield = fr_yield_of(owner, index);
@@ -161,6 +183,8 @@ static bool bind_op(binder *state, MlirOperation op) {
     return fr_op_error(op, "%s", inf.problem);
   if (fr_is_control(op))
     return check_outer_sizes(state, op);
+  if (fr_graph_is_composite(op))
+    return expand_composite(state, op);
   if (fr_op_is(op, "graph.split"))
     return expand_split(state, op);
   if (fr_op_is(op, "graph.weight"))

@@ -2,6 +2,7 @@
 #include "lib/passes/graph/passes.h"
 
 #include "dialects/graph/inference.h"
+#include "lib/ir/points.h"
 
 bool fr_is_graph_function(MlirOperation op) {
   if (!fr_op_is(op, "func.func"))
@@ -23,8 +24,10 @@ bool fr_is_graph_function(MlirOperation op) {
 }
 
 static void build_simplify(fr_pipeline *pipeline, const fr_options *options) {
-  (void)options;
+  fr_pipeline_add_point(pipeline, FR_POINT_INPUT, options);
   fr_pipeline_add(pipeline, "graph-inline,graph-bind-sizes,graph-fold");
+  if (fr_pipeline_add_point(pipeline, FR_POINT_GRAPH, options))
+    fr_pipeline_add(pipeline, "graph-bind-sizes,graph-fold");
 }
 
 static const fr_pipeline_def simplify = {

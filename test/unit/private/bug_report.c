@@ -2,6 +2,7 @@
 #include "lib/compiler/bug_report.h"
 #include "ferrule/compiler.h"
 #include "ferrule/pass.h"
+#include "ferrule/tools.h"
 #include "lib/ir/inspect.h"
 #include "test/unit/expect.h"
 

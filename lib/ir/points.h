@@ -1,0 +1,13 @@
+// The passes that were registered at the named points of the standard pipelines.
+#ifndef FERRULE_IR_POINTS_H
+#define FERRULE_IR_POINTS_H
+
+#include "ferrule/pass.h"
+
+// Appends those at `point`, giving them the options that they share, and says if there were any.
+bool fr_pipeline_add_point(fr_pipeline *pipeline, fr_point point, const fr_options *options);
+// Whether the pass with this flag is at a point; if so, stores which. `point` may be NULL.
+bool fr_find_point(const char *flag, fr_point *point);
+bool fr_any_pass_is_at_a_point(void);
+
+#endif
