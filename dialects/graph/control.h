@@ -40,6 +40,8 @@ MlirOperation fr_build_scan(fr_builder *b, const fr_scan_spec *spec);
 MlirOperation fr_build_while(fr_builder *b, fr_values initial, MlirBlock condition, MlirBlock body);
 MlirOperation fr_build_cond(fr_builder *b, MlirValue predicate, MlirBlock then,
                             MlirBlock otherwise);
+// An op like `op`, before it, that takes over its regions.
+MlirOperation fr_with_regions_of(MlirOperation op, fr_values operands, fr_types results);
 
 // The rules, for those who check a region while it is open. Each is false once it has rejected.
 

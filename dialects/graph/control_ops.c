@@ -1,5 +1,6 @@
 // Reading and building the ops that have regions.
 #include "dialects/graph/control.h"
+#include "lib/ir/inspect.h"
 
 bool fr_is_control(MlirOperation op) {
   return mlirOperationGetNumRegions(op) && fr_graph_op_of(op);
@@ -106,4 +107,17 @@ MlirOperation fr_build_cond(fr_builder *b, MlirValue predicate, MlirBlock then,
       (MlirBlock[]){then, otherwise});
   fr_arena_release(&arena);
   return cond;
+}
+
+MlirOperation fr_with_regions_of(MlirOperation op, fr_values operands, fr_types results) {
+  fr_arena arena = {0};
+  fr_builder b = fr_builder_before(op);
+  intptr_t regions = mlirOperationGetNumRegions(op);
+  MlirOperation successor =
+      fr_create(&b, fr_op_name(op),
+                (fr_op_spec){operands, results, fr_attrs_of(&arena, op), (size_t)regions});
+  for (intptr_t i = 0; i < regions; i++)
+    mlirRegionTakeBody(mlirOperationGetRegion(successor, i), mlirOperationGetRegion(op, i));
+  fr_arena_release(&arena);
+  return successor;
 }

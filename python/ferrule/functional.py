@@ -6,6 +6,7 @@ Inside a graph an op is recorded; outside one it runs at once. The elementwise f
 
 from collections.abc import Callable as _Callable
 
+from ferrule._ops.control import cond, scan, while_loop
 from ferrule._ops.creation import (
     arange,
     asarray,
@@ -136,6 +137,7 @@ __all__ = [
     "clip",
     "concat",
     "concatenate",
+    "cond",
     "constant",
     "conv",
     "conv_transpose",
@@ -183,6 +185,7 @@ __all__ = [
     "result_type",
     "roll",
     "scaled_dot_product_attention",
+    "scan",
     "scatter",
     "scatter_add",
     "sigmoid",
@@ -209,6 +212,7 @@ __all__ = [
     "unstack",
     "var",
     "vecdot",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

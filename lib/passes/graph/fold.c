@@ -6,8 +6,9 @@
 // The rules are those that --canonicalize applies. But that and --cse would also rewrite the
 // functions without tensors, and would have to alternate, since each makes work for the other.
 // Here an op is looked at once its operands are final, and merged with its equal at once.
+#include "lib/passes/graph/fold.h"
 #include "dialects/graph/constants.h"
-#include "dialects/graph/inference.h"
+#include "dialects/graph/control.h"
 #include "lib/passes/graph/passes.h"
 
 typedef struct kept_op {
@@ -19,14 +20,8 @@ typedef struct folder {
   const struct folder *outer; // that of the block around this one
   fr_arena arena;
   fr_map by_hash;
-  FR_ARRAY(MlirOperation) kept; // in order; these are final
   FR_ARRAY(MlirAttribute) constants;
 } folder;
-
-static bool has_no_effect(const fr_op_def *def) {
-  return def && def->traits & (FR_PURE | FR_MAY_FAIL | FR_CONSTANT) &&
-         !(def->traits & FR_TERMINATOR);
-}
 
 static uintptr_t mix(uintptr_t hash, const void *part) {
   hash = (hash ^ (uintptr_t)part) * UINT64_C(0x9e3779b97f4a7c15);
@@ -96,7 +91,9 @@ static bool simplify(folder *state, MlirOperation op) {
   const fr_op_def *def = fr_graph_op_of(op);
   for (intptr_t i = 0; def && i < mlirOperationGetNumRegions(op); i++)
     fold_block(state, fr_body(op, (size_t)i));
-  if (!has_no_effect(def) || fr_result_count(op) != 1)
+  if (fr_is_control(op))
+    return fr_fold_control(op);
+  if (!fr_has_no_effect(def) || fr_result_count(op) != 1)
     return false;
   fr_builder b = fr_builder_before(op);
   MlirValue replacement = folded_value(state, &b, op);
@@ -110,35 +107,29 @@ static bool simplify(folder *state, MlirOperation op) {
   return true;
 }
 
-static bool is_unused(MlirOperation op) {
-  for (size_t i = 0; i < fr_result_count(op); i++)
-    if (!mlirOpOperandIsNull(mlirValueGetFirstUse(fr_result(op, i))))
-      return false;
-  return has_no_effect(fr_graph_op_of(op));
-}
-
 static void fold_block(const folder *outer, MlirBlock block) {
   folder state = {.outer = outer};
-  for (;;) {
-    size_t count = state.kept.count;
-    MlirOperation op = count ? mlirOperationGetNextInBlock(state.kept.items[count - 1])
-                             : mlirBlockGetFirstOperation(block);
+  for (MlirOperation last = {0};;) { // the last op that is final
+    MlirOperation op =
+        last.ptr ? mlirOperationGetNextInBlock(last) : mlirBlockGetFirstOperation(block);
     if (!op.ptr)
       break;
     if (!simplify(&state, op))
-      FR_PUSH(&state.arena, state.kept, op);
+      last = op;
   }
-  for (size_t i = state.kept.count; i--;)
-    if (is_unused(state.kept.items[i]))
-      mlirOperationDestroy(state.kept.items[i]);
   fr_arena_release(&state.arena);
+}
+
+void fr_fold_function(MlirOperation function) {
+  fold_block(NULL, fr_body(function, 0));
+  fr_remove_unused(fr_body(function, 0));
 }
 
 static bool fold_module(MlirOperation module, const fr_options *options) {
   (void)options;
   FR_FOR_EACH_OP(function, fr_body(module, 0)) {
     if (fr_is_graph_function(function) && fr_body(function, 0).ptr)
-      fold_block(NULL, fr_body(function, 0));
+      fr_fold_function(function);
   }
   return true;
 }

@@ -14,5 +14,7 @@ extern const fr_pipeline_def *const fr_graph_pipelines[];
 
 // Whether `op` is a func.func with a tensor in its signature or a graph op in its body.
 bool fr_is_graph_function(MlirOperation op);
+// What --graph-fold does to one, which has a body.
+void fr_fold_function(MlirOperation function);
 
 #endif

@@ -18,6 +18,7 @@ fr_graph *graph_of(PyObject *builder);
 
 extern PyMethodDef value_methods[];
 extern PyMethodDef op_methods[];
+extern PyMethodDef control_methods[];
 extern PyMethodDef window_methods[];
 
 // convert.c: converters for PyArg_ParseTuple's "O&". Text is borrowed from the arguments.

@@ -63,7 +63,7 @@ PyMODINIT_FUNC PyInit__compiler(void) {
     return NULL;
   PyObject *type = PyType_FromSpec(&builder_spec);
   bool ready = type && add_methods(type, value_methods) && add_methods(type, op_methods) &&
-               add_methods(type, window_methods);
+               add_methods(type, control_methods) && add_methods(type, window_methods);
   PyObject *module = ready ? PyModule_Create(&definition) : NULL;
   if (module && PyModule_AddType(module, (PyTypeObject *)type) < 0)
     Py_CLEAR(module);
