@@ -39,6 +39,7 @@ if(FERRULE_TESTS)
 endif()
 
 add_subdirectory(lib/runtime)
+add_subdirectory(lib/sim)
 
 # Empty, so that a file may define it too.
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE=>)
@@ -46,7 +47,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE=>)
 # libferrule
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS dialects/*.c lib/*.c lib/bridge/*.cpp)
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS lib/runtime/*.c)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS lib/runtime/*.c lib/sim/*.c)
 list(REMOVE_ITEM sources ${runtime_sources})
 
 # The objects are a target of their own for tests of private functions.
