@@ -14,6 +14,11 @@ extern const fr_dialect_def fr_kernel_dialect;
 #define FR_KERNEL_MUTABLE "kernel.mutable"
 #define FR_KERNEL_INIT "kernel.init"
 
+// On a kernel.ordered: no two of its positions store to one element.
+#define FR_KERNEL_DISJOINT "kernel.disjoint"
+// On an access to consecutive elements: their offset is a multiple of their number.
+#define FR_KERNEL_ALIGNED "kernel.aligned"
+
 // Devices. This attribute, a GPU's index, places a host function's argument or result, an op that
 // makes a buffer, or a kernel.
 #define FR_KERNEL_DEVICE "kernel.device"

@@ -17,8 +17,8 @@ typedef enum fr_emit_kind {
   FR_EMIT_GRAPH,        // simplified graph IR
   FR_EMIT_KERNEL,       // fused, target-neutral kernels
   FR_EMIT_GPU,          // kernels scheduled for a GPU
-  FR_EMIT_LLVM,         // LLVM IR
-  FR_EMIT_ASM,          // the target's assembly
+  FR_EMIT_LLVM,         // LLVM IR: the GPU's, if there is any
+  FR_EMIT_ASM,          // assembly, likewise
   FR_EMIT_WIDTHS,       // for each kernel, its index width and the reason
 } fr_emit_kind;
 
@@ -26,7 +26,9 @@ typedef enum fr_emit_kind {
 // releases can add fields.
 typedef struct fr_compile_options {
   size_t struct_size;
-  // NULL or "cpu": this machine. Otherwise an LLVM CPU name, such as "haswell" or "neoverse-n1".
+  // Names, separated by commas: one CPU's at most, such as "haswell", and any GPUs', such as
+  // "sm_86" or "gfx942". Where none is given, it is this machine's; "cpu" says the same. If a GPU
+  // is named, a module that uses none runs on gpu:0 as a whole.
   const char *target;
   fr_emit_kind emit;
   bool no_fusion;          // a kernel for each op

@@ -54,6 +54,9 @@ FR_API void fr_pipeline_add(fr_pipeline *pipeline, const char *passes);
 FR_API void fr_pipeline_add_with(fr_pipeline *pipeline, const char *flag,
                                  const fr_options *options);
 
+// Makes building the pipeline fail, as for an option's value that it cannot take.
+FR_API void fr_pipeline_refuse(fr_pipeline *pipeline, const char *reason);
+
 typedef struct fr_pipeline_def {
   const char *flag;
   const char *summary;

@@ -284,6 +284,10 @@ void fr_pipeline_add(fr_pipeline *pipeline, const char *passes) {
     errors << "cannot add '" << passes << "'";
 }
 
+void fr_pipeline_refuse(fr_pipeline *pipeline, const char *reason) {
+  pipeline->errors.append(reason).append("\n");
+}
+
 void fr_pipeline_add_with(fr_pipeline *pipeline, const char *flag, const fr_options *options) {
   const RegisteredPasses &all = registeredPasses();
   if (auto found = all.passes.find(flag); found != all.passes.end()) {

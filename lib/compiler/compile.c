@@ -1,12 +1,13 @@
 // fr_compile: the one way from a module to an artifact.
-#include "dialects/graph/graph.h"
 #include "dialects/kernel/kernel.h"
 #include "ferrule/compiler.h"
 #include "lib/compiler/bug_report.h"
 #include "lib/compiler/describe.h"
+#include "lib/compiler/targets.h"
 #include "lib/ir/inspect.h"
 #include "lib/passes/graph/passes.h"
 #include "lib/passes/passes.h"
+#include "lib/targets/gpu/codegen.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 typedef struct compilation {
   fr_arena arena;
   fr_compile_options options;
-  fr_cpu cpu;
+  fr_targets targets;
   MlirOperation source, module;
   const char *passes;   // all that have run
   bool is_hand_written; // below the graph dialect, where the verifiers promise less
@@ -28,7 +29,7 @@ static fr_status read_options(const fr_compile_options *given, fr_compile_option
   options->target = options->target ? options->target : "cpu";
   options->index_width = options->index_width ? options->index_width : "auto";
   options->narrow_bits = options->narrow_bits ? options->narrow_bits : 32;
-  const char *width = options->index_width, *target = options->target;
+  const char *width = options->index_width;
   if (strcmp(width, "auto") != 0 && strcmp(width, "32") != 0 && strcmp(width, "64") != 0)
     return fr_status_create(FR_CODE_ARGUMENT, "the index width is auto, 32 or 64, not '%s'", width);
   if (options->narrow_bits != 8 && options->narrow_bits != 16 && options->narrow_bits != 32)
@@ -36,9 +37,6 @@ static fr_status read_options(const fr_compile_options *given, fr_compile_option
                             options->narrow_bits);
   if ((unsigned)options->emit > FR_EMIT_WIDTHS)
     return fr_status_create(FR_CODE_ARGUMENT, "%d is no kind of output", (int)options->emit);
-  // The name goes into the text of a pipeline.
-  if (!*target || target[strspn(target, "abcdefghijklmnopqrstuvwxyz0123456789-_.")])
-    return fr_status_create(FR_CODE_ARGUMENT, "unknown target '%s'", target);
   return FR_OK;
 }
 
@@ -81,29 +79,6 @@ static fr_status verify(MlirOperation module) {
   return fr_capture_end(capture, FR_CODE_ARGUMENT);
 }
 
-static fr_status refuse_gpu_tensor(MlirValue value) {
-  if (!mlirTypeIsARankedTensor(fr_type(value)) || fr_shape_of(value).device.kind == FR_DEVICE_CPU)
-    return FR_OK;
-  fr_capture *capture = fr_capture_begin(mlirValueGetContext(value));
-  fr_error_at(mlirValueGetLocation(value), "this tensor is on gpu:%d, but the target is a CPU",
-              fr_shape_of(value).device.index);
-  return fr_capture_end(capture, FR_CODE_DEVICE);
-}
-
-static fr_status refuse_gpu_tensors(MlirOperation module) {
-  FR_FOR_EACH_OP(function, fr_body(module, 0)) {
-    if (!fr_is_graph_function(function) || !fr_body(function, 0).ptr)
-      continue;
-    for (size_t i = 0; i < fr_argument_count(fr_body(function, 0)); i++)
-      FR_TRY(refuse_gpu_tensor(fr_argument(fr_body(function, 0), i)));
-    FR_FOR_EACH_OP(op, fr_body(function, 0)) {
-      if (fr_result_count(op))
-        FR_TRY(refuse_gpu_tensor(fr_result(op, 0)));
-    }
-  }
-  return FR_OK;
-}
-
 static fr_status refuse_unlowered_ops(compilation *c) {
   fr_capture *capture = fr_capture_begin(mlirOperationGetContext(c->module));
   fr_op_list ops = fr_collect_ops(&c->arena, c->module, NULL);
@@ -115,38 +90,112 @@ static fr_status refuse_unlowered_ops(compilation *c) {
   return fr_capture_end(capture, FR_CODE_UNSUPPORTED);
 }
 
-static fr_status emit_code(compilation *c, void **bytes, size_t *size) {
-  fr_status status = verify(c->module);
-  if (!status && c->is_hand_written)
-    status = refuse_unlowered_ops(c);
-  fr_emit_kind emit = c->options.emit;
-  fr_code_form form = emit == FR_EMIT_LLVM  ? FR_FORM_LLVM
-                      : emit == FR_EMIT_ASM ? FR_FORM_ASSEMBLY
-                                            : FR_FORM_LIBRARY;
-  if (!status)
-    status = fr_cpu_generate_code(&c->arena, &c->cpu, c->module, form, bytes, size);
-  if (status)
-    return fr_status_code(status) == FR_CODE_IO || fr_status_code(status) == FR_CODE_MEMORY
-               ? status
-               : blame(c, status, "code generation");
-  if (emit != FR_EMIT_ARTIFACT)
-    return FR_OK;
+// Without a GPU if `gpu` is NULL.
+static fr_status lower(compilation *c, const fr_gpu *gpu) {
+  const fr_compile_options *options = &c->options;
+  const char *widths = fr_arena_format(&c->arena, "policy=%s narrow-bits=%d", options->index_width,
+                                       options->narrow_bits);
+  if (!gpu)
+    return run(
+        c, fr_arena_format(&c->arena, "lower-to-cpu{target=%s %s}", c->targets.cpu_name, widths));
+  const char *stage = options->emit == FR_EMIT_GPU || options->emit == FR_EMIT_WIDTHS ? "gpu"
+                      : gpu->vendor == FR_GPU_NVIDIA                                  ? "nvvm"
+                                                                                      : "rocdl";
+  return run(c, fr_arena_format(&c->arena, "lower-to-%s{target=%s host=%s offload=%d %s}", stage,
+                                gpu->name, c->targets.cpu_name, c->targets.offloads, widths));
+}
 
-  void *library = *bytes;
-  fr_artifact artifact = fr_describe_artifact(&c->arena, &c->cpu, c->module);
-  artifact.host_code = library;
-  artifact.host_code_size = *size;
-  *bytes = NULL;
-  status = fr_artifact_encode(&artifact, bytes, size);
-  free(library);
-  return status;
+static fr_status blame_generation(compilation *c, fr_status status) {
+  fr_code code = status ? fr_status_code(status) : FR_CODE_IO;
+  return code == FR_CODE_IO || code == FR_CODE_MEMORY || code == FR_CODE_UNSUPPORTED
+             ? status
+             : blame(c, status, "code generation");
+}
+
+// Takes the gpu.module, if there is one, out of the lowered module.
+static fr_status generate_gpu_code(compilation *c, const fr_gpu *gpu, fr_code_form form,
+                                   void **bytes, size_t *size) {
+  FR_TRY(blame_generation(c, verify(c->module)));
+  FR_FOR_EACH_OP(op, fr_body(c->module, 0)) {
+    if (!gpu || !fr_op_is(op, "gpu.module"))
+      continue;
+    FR_TRY(blame_generation(c, fr_gpu_generate_code(&c->arena, gpu, op, form, bytes, size)));
+    mlirOperationDestroy(op);
+  }
+  return FR_OK;
+}
+
+static fr_status generate_host_code(compilation *c, fr_code_form form, void **bytes, size_t *size) {
+  if (c->is_hand_written)
+    FR_TRY(refuse_unlowered_ops(c));
+  return blame_generation(
+      c, fr_cpu_generate_code(&c->arena, &c->targets.cpu, c->module, form, bytes, size));
+}
+
+static const void *keep(compilation *c, void *bytes, size_t size) {
+  const void *kept = bytes ? fr_arena_copy(&c->arena, bytes, size) : NULL;
+  free(bytes);
+  return kept;
+}
+
+static fr_status build_program(compilation *c, const fr_gpu *gpu, fr_artifact *program) {
+  FR_TRY(lower(c, gpu));
+  void *bytes = NULL;
+  size_t size = 0;
+  FR_TRY(generate_gpu_code(c, gpu, FR_FORM_LIBRARY, &bytes, &size));
+  *program = fr_describe_artifact(&c->arena, &c->targets.cpu, c->module);
+  program->gpu.target = gpu && bytes ? gpu->chip : NULL;
+  program->gpu.image = keep(c, bytes, size);
+  program->gpu.image_size = size;
+  FR_TRY(generate_host_code(c, FR_FORM_LIBRARY, &bytes, &size));
+  program->host_code = keep(c, bytes, size);
+  program->host_code_size = size;
+  return FR_OK;
+}
+
+// Each GPU has host code of its own, since grids differ.
+static fr_status emit_artifact(compilation *c, void **bytes, size_t *size) {
+  size_t gpus = c->targets.gpus.count;
+  fr_artifact *programs = FR_NEW(&c->arena, fr_artifact, gpus + 1);
+  MlirOperation fused = c->module;
+  const char *passes = c->passes;
+  for (size_t i = gpus; i-- > 1;) {
+    c->module = mlirOperationClone(fused);
+    fr_status status = build_program(c, &c->targets.gpus.items[i], &programs[i]);
+    mlirOperationDestroy(c->module);
+    c->module = fused;
+    c->passes = passes;
+    FR_TRY(status);
+  }
+  FR_TRY(build_program(c, gpus ? c->targets.gpus.items : NULL, programs));
+  for (size_t i = 1; i < gpus && programs->gpu.target; i++)
+    programs[i - 1].alternative = &programs[i];
+  return fr_artifact_encode(programs, bytes, size);
 }
 
 static fr_status emit_width_report(compilation *c, void **bytes, size_t *size) {
   MlirAttribute report = fr_get_attr(c->module, FR_ATTR_WIDTH_REPORT);
-  *bytes = strdup(report.ptr ? fr_string_of_attr(report) : "");
-  *size = *bytes ? strlen(*bytes) : 0;
-  return *bytes ? FR_OK : fr_status_create(FR_CODE_MEMORY, "out of memory for the report");
+  const char *text = report.ptr ? fr_string_of_attr(report) : "";
+  return fr_copy_code(text, strlen(text), bytes, size);
+}
+
+// Code is the GPU's, if there is any.
+static fr_status emit_text(compilation *c, void **bytes, size_t *size) {
+  fr_emit_kind emit = c->options.emit;
+  const fr_gpu *gpu = c->targets.gpus.count ? c->targets.gpus.items : NULL;
+  if (c->targets.gpus.count > 1)
+    return fr_status_create(FR_CODE_ARGUMENT, "only an artifact can be for several GPUs; name one");
+  if (emit == FR_EMIT_GPU && !gpu)
+    return fr_status_create(FR_CODE_ARGUMENT, "there is no gpu stage for the target '%s'",
+                            c->options.target);
+  FR_TRY(lower(c, gpu));
+  if (emit == FR_EMIT_GPU)
+    return fr_print_module(c->module, (char **)bytes, size);
+  if (emit == FR_EMIT_WIDTHS)
+    return emit_width_report(c, bytes, size);
+  fr_code_form form = emit == FR_EMIT_LLVM ? FR_FORM_LLVM : FR_FORM_ASSEMBLY;
+  FR_TRY(generate_gpu_code(c, gpu, form, bytes, size));
+  return *bytes ? FR_OK : generate_host_code(c, form, bytes, size);
 }
 
 static fr_status compile(compilation *c, void **bytes, size_t *size) {
@@ -158,30 +207,18 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
   }
   if (!has_entry)
     return fr_status_create(FR_CODE_ARGUMENT, "there is nothing to compile: no public func.func");
-  // Nothing is generated for a GPU yet, but its widths can be chosen.
-  bool stops_early = options->emit == FR_EMIT_GRAPH || options->emit == FR_EMIT_KERNEL ||
-                     options->emit == FR_EMIT_WIDTHS;
-  bool is_gpu = stops_early && fr_is_gpu_target(options->target);
-  if (!is_gpu)
-    FR_TRY(fr_describe_cpu(&c->arena, options->target, &c->cpu));
-  if (options->emit == FR_EMIT_GPU)
-    return fr_status_create(FR_CODE_ARGUMENT, "there is no gpu stage for the target '%s'",
-                            options->target);
+  FR_TRY(fr_read_targets(&c->arena, options->target, c->module, &c->targets));
 
   FR_TRY(run(c, "graph-simplify"));
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
-  if (!is_gpu)
-    FR_TRY(refuse_gpu_tensors(c->module));
   FR_TRY(run(c, options->no_fusion ? "graph-fuse{fuse=false},kernel-merge-equal"
                                    : "graph-fuse,kernel-merge-equal"));
   if (options->emit == FR_EMIT_KERNEL)
     return fr_print_module(c->module, (char **)bytes, size);
-  FR_TRY(run(c, fr_arena_format(&c->arena, "%s{target=%s policy=%s narrow-bits=%d}",
-                                is_gpu ? "rebind-index-widths" : "lower-to-cpu", options->target,
-                                options->index_width, options->narrow_bits)));
-  return options->emit == FR_EMIT_WIDTHS ? emit_width_report(c, bytes, size)
-                                         : emit_code(c, bytes, size);
+  FR_TRY(fr_settle_gpus(&c->arena, c->module, &c->targets));
+  return options->emit == FR_EMIT_ARTIFACT ? emit_artifact(c, bytes, size)
+                                           : emit_text(c, bytes, size);
 }
 
 fr_status fr_compile(MlirModule module, const fr_compile_options *options, void **bytes,

@@ -25,6 +25,11 @@ static fr_dimension read_dimension(MlirAttribute size) {
                         .text = text_of(member(size, "expression"))};
 }
 
+static fr_device_ref read_device(MlirAttribute gpu) {
+  return gpu.ptr ? (fr_device_ref){FR_DEVICE_GPU, (int32_t)mlirIntegerAttrGetValueInt(gpu)}
+                 : (fr_device_ref){FR_DEVICE_CPU, 0};
+}
+
 static const fr_tensor_spec *read_specs(fr_arena *arena, MlirAttribute buffers, size_t *count) {
   *count = length(buffers);
   fr_tensor_spec *specs = FR_NEW(arena, fr_tensor_spec, *count);
@@ -35,6 +40,7 @@ static const fr_tensor_spec *read_specs(fr_arena *arena, MlirAttribute buffers, 
       dimensions[d] = read_dimension(item(sizes, d));
     specs[i] = (fr_tensor_spec){.name = text_of(member(buffer, "name")),
                                 .dtype = fr_dtype_from_name(text_of(member(buffer, "dtype"))),
+                                .device = read_device(member(buffer, "device")),
                                 .is_mutable = mlirBoolAttrGetValue(member(buffer, "mutable")),
                                 .rank = (int32_t)length(sizes),
                                 .dimensions = dimensions};
@@ -80,20 +86,44 @@ static void list_features(fr_arena *arena, const fr_cpu *cpu, fr_artifact *artif
   artifact->feature_count = features.count;
 }
 
+static void read_gpu_kernels(fr_arena *arena, MlirAttribute list, fr_artifact_gpu *gpu) {
+  fr_artifact_kernel *kernels = FR_NEW(arena, fr_artifact_kernel, length(list));
+  for (size_t i = 0; i < length(list); i++) {
+    MlirAttribute kernel = item(list, i), parameters = member(kernel, "parameters");
+    size_t count = (size_t)mlirDenseArrayGetNumElements(parameters);
+    int64_t *sizes = FR_NEW(arena, int64_t, count);
+    for (size_t p = 0; p < count; p++)
+      sizes[p] = mlirDenseI64ArrayGetElement(parameters, (intptr_t)p);
+    kernels[i] =
+        (fr_artifact_kernel){text_of(member(kernel, "name")), number_in(kernel, "site"), sizes,
+                             count, mlirBoolAttrGetValue(member(kernel, "can_fail"))};
+  }
+  gpu->kernels = kernels;
+  gpu->kernel_count = length(list);
+}
+
+static const int64_t *read_numbers(fr_arena *arena, MlirAttribute list) {
+  int64_t *numbers = FR_NEW(arena, int64_t, length(list));
+  for (size_t i = 0; i < length(list); i++)
+    numbers[i] = mlirIntegerAttrGetValueInt(item(list, i));
+  return numbers;
+}
+
 fr_artifact fr_describe_artifact(fr_arena *arena, const fr_cpu *cpu, MlirOperation module) {
   MlirAttribute state = fr_get_attr(module, FR_ATTR_STATE);
-  int64_t *state_sizes = FR_NEW(arena, int64_t, length(state));
-  for (size_t i = 0; i < length(state); i++)
-    state_sizes[i] = mlirIntegerAttrGetValueInt(item(state, i));
   fr_artifact artifact = {.architecture = cpu->architecture,
                           .init_symbol = text_of(fr_get_attr(module, FR_ATTR_INIT)),
-                          .state_sizes = state_sizes,
+                          .state_sizes = read_numbers(arena, state),
+                          .state_devices =
+                              read_numbers(arena, fr_get_attr(module, FR_ATTR_STATE_DEVICES)),
                           .state_count = length(state),
                           .width_report = text_of(fr_get_attr(module, FR_ATTR_WIDTH_REPORT))};
   artifact.weights =
       read_specs(arena, fr_get_attr(module, FR_ATTR_WEIGHTS), &artifact.weight_count);
   read_entries(arena, fr_get_attr(module, FR_ATTR_ENTRIES), &artifact);
   read_sites(arena, fr_get_attr(module, FR_ATTR_SITES), &artifact);
+  if (fr_get_attr(module, FR_ATTR_GPU_KERNELS).ptr)
+    read_gpu_kernels(arena, fr_get_attr(module, FR_ATTR_GPU_KERNELS), &artifact.gpu);
   list_features(arena, cpu, &artifact);
   return artifact;
 }

@@ -7,18 +7,36 @@
 #include "lib/passes/passes.h"
 #include "lib/targets/cpu/cpu.h"
 #include "lib/targets/gpu/codegen.h"
+#include "lib/targets/gpu/passes.h"
 #include "lib/targets/math/passes.h"
 
 #include <pthread.h>
 
 static const fr_pass_def *const passes[] = {
-    &fr_graph_fuse,          &fr_merge_equal_kernels, &fr_normalize_kernels,
-    &fr_hoist_init,          &fr_plan_memory,         &fr_check_kernel_narrowings,
-    &fr_rebind_index_widths, &fr_verify_index_widths, &fr_export_width_obligations,
-    &fr_expand_math,         &fr_expand_half_floats,  &fr_cpu_pack_weights,
-    &fr_cpu_schedule,        &fr_cpu_kernel_to_llvm,  &fr_cpu_return_on_failure,
+    &fr_graph_fuse,
+    &fr_merge_equal_kernels,
+    &fr_normalize_kernels,
+    &fr_hoist_init,
+    &fr_plan_memory,
+    &fr_check_kernel_narrowings,
+    &fr_rebind_index_widths,
+    &fr_verify_index_widths,
+    &fr_export_width_obligations,
+    &fr_expand_math,
+    &fr_expand_half_floats,
+    &fr_cpu_pack_weights,
+    &fr_cpu_schedule,
+    &fr_cpu_kernel_to_llvm,
+    &fr_cpu_return_on_failure,
     &fr_gpu_legalize,
+    &fr_place_kernels,
+    &fr_gpu_upload_constants,
+    &fr_gpu_mask_after_checks,
+    &fr_gpu_schedule,
 };
+
+static const fr_pipeline_def *const pipelines[] = {
+    &fr_lower_to_kernel, &fr_lower_to_cpu, &fr_lower_to_gpu, &fr_lower_to_nvvm, &fr_lower_to_rocdl};
 
 static fr_status register_all(void) {
   FR_TRY(fr_register_dialect(&fr_graph_dialect));
@@ -29,8 +47,9 @@ static fr_status register_all(void) {
     FR_TRY(fr_register_pass(passes[i]));
   for (size_t i = 0; fr_graph_pipelines[i]; i++)
     FR_TRY(fr_register_pipeline(fr_graph_pipelines[i]));
-  FR_TRY(fr_register_pipeline(&fr_lower_to_kernel));
-  return fr_register_pipeline(&fr_lower_to_cpu);
+  for (size_t i = 0; i < FR_COUNT(pipelines); i++)
+    FR_TRY(fr_register_pipeline(pipelines[i]));
+  return FR_OK;
 }
 
 static fr_status outcome;

@@ -4,6 +4,7 @@
 
 #include "ferrule/pass.h"
 
-extern const fr_pipeline_def fr_lower_to_kernel, fr_lower_to_cpu;
+extern const fr_pipeline_def fr_lower_to_kernel, fr_lower_to_cpu, fr_lower_to_gpu, fr_lower_to_nvvm,
+    fr_lower_to_rocdl;
 
 #endif

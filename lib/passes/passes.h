@@ -8,6 +8,7 @@ extern const fr_option_def fr_fusion_options[];
 extern const fr_pass_def fr_graph_fuse;
 extern const fr_pass_def fr_merge_equal_kernels;
 extern const fr_pass_def fr_normalize_kernels;
+extern const fr_pass_def fr_place_kernels;
 extern const fr_pass_def fr_hoist_init;
 extern const fr_pass_def fr_plan_memory;
 extern const fr_pass_def fr_check_kernel_narrowings;
@@ -17,6 +18,9 @@ extern const fr_pass_def fr_export_width_obligations;
 
 // By its name alone, such as sm_90a or gfx942.
 bool fr_is_gpu_target(const char *target);
+
+#define FR_OFFLOAD_OPTION                                                                          \
+  {"offload", "Put everything on gpu:0 if nothing names a GPU", FR_OPTION_BOOL, "true"}
 
 #define FR_WIDTH_OPTIONS                                                                           \
   {"policy",                                                                                       \

@@ -13,7 +13,14 @@ typedef struct hoister {
   int64_t state_count;
 } hoister;
 
-static void create_init(hoister *h, MlirOperation module, MlirLocation loc) {
+fr_builder fr_init_builder(MlirOperation module, MlirLocation loc) {
+  FR_FOR_EACH_OP(op, fr_body(module, 0)) {
+    if (!fr_is_host_function(op) || !fr_get_attr(op, FR_KERNEL_INIT).ptr)
+      continue;
+    fr_builder b = fr_builder_before(mlirBlockGetTerminator(fr_body(op, 0)));
+    b.loc = loc;
+    return b;
+  }
   fr_builder b = fr_builder_at_end(fr_body(module, 0), loc);
   MlirType type = mlirFunctionTypeGet(b.context, 0, NULL, 0, NULL);
   MlirSymbolTable symbols = mlirSymbolTableCreate(module);
@@ -25,8 +32,9 @@ static void create_init(hoister *h, MlirOperation module, MlirLocation loc) {
                              .regions = 1});
   mlirSymbolTableInsert(symbols, init);
   mlirSymbolTableDestroy(symbols);
-  h->init = fr_builder_in_new_block(&b, init, 0, FR_NO_TYPES);
-  h->init.before = fr_create(&h->init, "func.return", (fr_op_spec){0});
+  b = fr_builder_in_new_block(&b, init, 0, FR_NO_TYPES);
+  b.before = fr_create(&b, "func.return", (fr_op_spec){0});
+  return b;
 }
 
 static void copy_into_init(hoister *h, MlirOperation op) {
@@ -38,8 +46,10 @@ static void copy_into_init(hoister *h, MlirOperation op) {
 
 static void replace_with_state(MlirValue allocated, int64_t index) {
   fr_builder b = fr_builder_before(fr_definer(allocated));
-  MlirValue state = fr_emit_with(&b, "kernel.state", fr_type(allocated), FR_NO_VALUES,
-                                 FR_ATTRS({"index", fr_int_attr(b.context, index)}));
+  MlirValue state = fr_emit_with(
+      &b, "kernel.state", fr_type(allocated), FR_NO_VALUES,
+      FR_ATTRS({"index", fr_int_attr(b.context, index)},
+               {FR_KERNEL_DEVICE, fr_get_attr(fr_definer(allocated), FR_KERNEL_DEVICE)}));
   fr_replace(&b, fr_definer(allocated), FR_VALUES(state));
 }
 
@@ -49,7 +59,8 @@ static void hoist(hoister *h, const fr_call_graph *graph, MlirOperation function
   if (!invariant.count)
     return;
   if (!h->init.block.ptr)
-    create_init(h, mlirOperationGetParentOperation(function), mlirOperationGetLocation(function));
+    h->init = fr_init_builder(mlirOperationGetParentOperation(function),
+                              mlirOperationGetLocation(function));
 
   h->copies = (fr_map){0};
   fr_op_list launches = fr_collect_ops(&h->arena, function, "kernel.launch");

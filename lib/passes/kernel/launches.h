@@ -29,6 +29,18 @@ void fr_drop_unused_parameters(fr_arena *arena, const fr_callee *kernel);
 // Erases the ops inside `root` that only compute a value which nothing uses.
 void fr_erase_dead_ops(fr_arena *arena, MlirOperation root);
 
+typedef struct fr_gpu_use {
+  int32_t index;
+  MlirOperation op; // the first that names it
+} fr_gpu_use;
+typedef FR_ARRAY(fr_gpu_use) fr_gpu_uses;
+
+// Each GPU that a kernel.device names.
+fr_gpu_uses fr_find_gpus(fr_arena *arena, MlirOperation module);
+
+// A builder before the return of the module's init function, which it adds if there is none.
+fr_builder fr_init_builder(MlirOperation module, MlirLocation loc);
+
 // Adds to `invariant` the launches of a host function that depend on weights and constants alone,
 // and the allocations that only such launches write.
 void fr_find_invariants(fr_arena *arena, const fr_call_graph *graph, MlirOperation function,

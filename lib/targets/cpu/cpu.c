@@ -90,12 +90,12 @@ fr_status fr_describe_cpu(fr_arena *arena, const char *target, fr_cpu *out) {
     return FR_OK;
   }
   if (fr_is_gpu_target(target))
-    return fr_status_create(FR_CODE_UNSUPPORTED,
-                            "'%s' is a GPU, and Ferrule has no GPU back end yet", target);
-  return fr_status_create(FR_CODE_ARGUMENT,
-                          "unknown target '%s': use cpu, or LLVM's name for an x86-64 or AArch64 "
-                          "CPU, such as haswell, znver4 or neoverse-n1",
-                          out->name);
+    return fr_status_create(FR_CODE_ARGUMENT, "'%s' is a GPU, but a CPU is needed here", target);
+  return fr_status_create(
+      FR_CODE_ARGUMENT,
+      "unknown target '%s': use cpu, or LLVM's name for an x86-64 or AArch64 "
+      "CPU, such as haswell, znver4 or neoverse-n1, or a GPU's, such as sm_86 or gfx942",
+      out->name);
 }
 
 bool fr_cpu_from_options(fr_arena *arena, MlirOperation op, const fr_options *options,

@@ -33,9 +33,11 @@ fr_status fr_cpu_generate_code(fr_arena *arena, const fr_cpu *cpu, MlirOperation
 
 // Module attributes in which the conversion to LLVM leaves what the artifact must describe.
 #define FR_ATTR_ENTRIES "ferrule.entries"
+#define FR_ATTR_GPU_KERNELS "ferrule.gpu_kernels"
 #define FR_ATTR_INIT "ferrule.init"
 #define FR_ATTR_SITES "ferrule.sites"
 #define FR_ATTR_STATE "ferrule.state"
+#define FR_ATTR_STATE_DEVICES "ferrule.state_devices"
 #define FR_ATTR_WEIGHTS "ferrule.weights"
 
 #endif

@@ -69,6 +69,11 @@ static void fail_if(fr_lowering *l, fr_builder *b, MlirValue failed, fr_code cod
   MlirValue arguments[1 + FR_ABI_FAILURE_VALUES] = {fr_site(l, &then, code, message)};
   for (size_t i = 0; i < FR_ABI_FAILURE_VALUES; i++)
     arguments[1 + i] = i < count ? values[i] : fr_const_i64(&then, 0);
+  if (fr_enclosing(mlirBlockGetParentOperation(then.block), "kernel.blocks").ptr) {
+    fr_record_failure(&then, arguments);
+    fr_yield(&then, FR_NO_VALUES);
+    return;
+  }
   bool in_task = fr_enclosing(mlirBlockGetParentOperation(then.block), "kernel.grid").ptr;
   size_t member = in_task ? offsetof(fr_abi_call, kernel_fail) : offsetof(fr_abi_call, fail);
   MlirOperation call =

@@ -46,11 +46,17 @@ static MlirValue byte_count(fr_builder *b, MlirOperation op, fr_values operands)
   return fr_binary(b, "arith.minui", bytes, most);
 }
 
-static MlirValue call_allocate(fr_builder *b, MlirValue bytes, fr_converter *converter) {
+static MlirValue call_allocate(fr_builder *b, MlirOperation op, MlirValue bytes,
+                               fr_converter *converter) {
   MlirValue site = fr_site(fr_converter_data(converter), b, FR_CODE_MEMORY, "");
-  return fr_result(fr_call_runtime(b, offsetof(fr_abi_call, allocate), FR_VALUES(bytes, site),
-                                   fr_llvm_pointer(b)),
-                   0);
+  MlirOperation call =
+      fr_device_of(op) == FR_ON_HOST
+          ? fr_call_runtime(b, offsetof(fr_abi_call, allocate), FR_VALUES(bytes, site),
+                            fr_llvm_pointer(b))
+          : fr_call_runtime(b, offsetof(fr_abi_call, gpu_allocate),
+                            FR_VALUES(fr_const_i64(b, fr_device_of(op)), bytes, site),
+                            fr_llvm_pointer(b));
+  return fr_result(call, 0);
 }
 
 static void store_to(fr_builder *b, MlirValue slot, MlirValue value) {
@@ -59,7 +65,8 @@ static void store_to(fr_builder *b, MlirValue slot, MlirValue value) {
 
 // The op keeps its memory from one run to the next. Growing at least twofold bounds all that it
 // ever takes by four times the most that it needs.
-static MlirValue reuse_or_allocate(fr_builder *b, MlirValue bytes, fr_converter *converter) {
+static MlirValue reuse_or_allocate(fr_builder *b, MlirOperation op, MlirValue bytes,
+                                   fr_converter *converter) {
   MlirValue address = fr_llvm_alloca(b, fr_llvm_pointer(b), 1);
   MlirValue capacity = fr_llvm_alloca(b, fr_i64(b), 1);
   fr_builder entry = fr_builder_after(fr_definer(capacity));
@@ -68,9 +75,10 @@ static MlirValue reuse_or_allocate(fr_builder *b, MlirValue bytes, fr_converter 
 
   MlirValue held = fr_llvm_load_slot(b, fr_i64(b), capacity, 0);
   fr_builder grow = fr_if(b, fr_cmpi(b, FR_SGT, bytes, held)).then;
-  MlirValue wanted = fr_binary(&grow, "arith.maxsi", bytes, fr_binary(&grow, "arith.addi", held, held));
+  MlirValue wanted =
+      fr_binary(&grow, "arith.maxsi", bytes, fr_binary(&grow, "arith.addi", held, held));
   store_to(&grow, capacity, wanted);
-  store_to(&grow, address, call_allocate(&grow, wanted, converter));
+  store_to(&grow, address, call_allocate(&grow, op, wanted, converter));
   fr_yield(&grow, FR_NO_VALUES);
   return fr_llvm_load_slot(b, fr_llvm_pointer(b), address, 0);
 }
@@ -78,8 +86,8 @@ static MlirValue reuse_or_allocate(fr_builder *b, MlirValue bytes, fr_converter 
 static bool convert_alloc(fr_builder *b, MlirOperation op, fr_values operands,
                           fr_converter *converter) {
   MlirValue bytes = byte_count(b, op, operands);
-  MlirValue address = fr_get_attr(op, "transient").ptr ? reuse_or_allocate(b, bytes, converter)
-                                                       : call_allocate(b, bytes, converter);
+  MlirValue address = fr_get_attr(op, "transient").ptr ? reuse_or_allocate(b, op, bytes, converter)
+                                                       : call_allocate(b, op, bytes, converter);
   return replace_with_buffer(b, op, address, operands, 0);
 }
 
@@ -89,13 +97,15 @@ static bool convert_scratch(fr_builder *b, MlirOperation op, fr_values operands,
   enum { MOST_ON_STACK = 4096 };
   fr_buffer_layout layout = result_layout(op);
   int64_t size = fr_static_count(&layout) * (int64_t)fr_dtype_size(layout.dtype);
-  if (!fr_enclosing(op, "kernel.grid").ptr)
+  if (!fr_enclosing(op, "kernel.grid").ptr && !fr_enclosing(op, "kernel.blocks").ptr)
     return size > MOST_ON_STACK
                ? convert_alloc(b, op, operands, converter)
-               : replace_with_buffer(b, op, fr_llvm_alloca(b, fr_i64(b), size / 8 + 1), operands, 0);
+               : replace_with_buffer(b, op, fr_llvm_alloca(b, fr_i64(b), size / 8 + 1), operands,
+                                     0);
   MlirAttribute bytes = fr_int_attr(b->context, size);
-  MlirValue stand_in = fr_emit_with(b, "llvm.mlir.zero", fr_llvm_pointer(b), FR_NO_VALUES,
-                                    FR_ATTRS({FR_ATTR_SCRATCH_BYTES, bytes}));
+  const char *kind = fr_op_is(op, "kernel.shared") ? FR_ATTR_SHARED_BYTES : FR_ATTR_SCRATCH_BYTES;
+  MlirValue stand_in =
+      fr_emit_with(b, "llvm.mlir.zero", fr_llvm_pointer(b), FR_NO_VALUES, FR_ATTRS({kind, bytes}));
   return replace_with_buffer(b, op, stand_in, operands, 0);
 }
 
@@ -127,11 +137,12 @@ static bool convert_weight(fr_builder *b, MlirOperation op, fr_values operands,
   fr_lowering *l = fr_converter_data(converter);
   fr_buffer_layout layout = result_layout(op);
   MlirAttribute name = fr_get_attr(op, "name");
-  MlirAttribute weight =
-      fr_describe_buffer(b->context, name, &layout, mlirAttributeGetNull(), false);
+  MlirAttribute weight = fr_describe_buffer(b->context, name, &layout, mlirAttributeGetNull(),
+                                            false, fr_get_attr(op, FR_KERNEL_DEVICE));
   size_t number = fr_intern(l->arena, &l->weights, &l->weight_numbers, name.ptr, weight);
   if (!mlirAttributeEqual(l->weights.items[number], weight))
-    return fr_op_error(op, "%s has another dtype or other sizes elsewhere", fr_attr_text(name));
+    return fr_op_error(op, "%s has another dtype, device or other sizes elsewhere",
+                       fr_attr_text(name));
   return replace_with_slot(b, op, offsetof(fr_abi_call, weights), number);
 }
 
@@ -144,6 +155,8 @@ static bool convert_state(fr_builder *b, MlirOperation op, fr_values operands,
   MlirAttribute size = fr_int_attr(b->context, bytes);
   size_t number =
       fr_intern(l->arena, &l->state, &l->state_numbers, fr_get_attr(op, "index").ptr, size);
+  if (number == l->state_devices.count)
+    FR_PUSH(l->arena, l->state_devices, fr_int_attr(b->context, fr_device_of(op)));
   if (mlirIntegerAttrGetValueInt(l->state.items[number]) < bytes)
     l->state.items[number] = size;
   return replace_with_slot(b, op, offsetof(fr_abi_call, state), number);
@@ -206,9 +219,16 @@ static MlirValue element_address(fr_builder *b, MlirOperation op, const fr_acces
                         offset);
 }
 
-// Only the element's own alignment is assumed. The masked intrinsics take it as an i32.
-static MlirAttribute alignment_of(const fr_builder *b, const fr_access *access, unsigned bits) {
+// Only the element's own alignment is assumed, unless the access says more. The masked intrinsics
+// take it as an i32.
+static MlirAttribute alignment_of(const fr_builder *b, MlirOperation op, const fr_access *access,
+                                  unsigned bits) {
   int64_t size = (int64_t)fr_dtype_size(fr_layout_of(fr_type(access->buffer)).dtype);
+  MlirType type = fr_type(access->stored.ptr ? access->stored : fr_result(op, 0));
+  if (fr_get_attr(op, FR_KERNEL_ALIGNED).ptr && mlirTypeIsAVector(type)) {
+    size *= mlirShapedTypeGetDimSize(type, 0);
+    size = size % FR_ABI_GPU_OPERAND_ALIGNMENT ? size & -size : FR_ABI_GPU_OPERAND_ALIGNMENT;
+  }
   return mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, bits), size);
 }
 
@@ -219,20 +239,33 @@ static MlirValue lane_mask(fr_builder *b, const fr_access *access, fr_values ope
              : fr_const_int(b, fr_type_like(type, mlirIntegerTypeGet(b->context, 1)), 1);
 }
 
+// The mask as one i1 if the access is all or nothing, so that it stays one instruction; else null.
+static MlirValue whole_mask(MlirOperation op, const fr_access *access, fr_values operands) {
+  if (!access->mask.ptr || mlirTypeIsAVector(fr_type(access->offset)))
+    return (MlirValue){0};
+  MlirValue mask = operands.items[operands.count - 1];
+  if (!mlirTypeIsAVector(fr_type(mask)))
+    return mask;
+  MlirOperation spread = fr_definer(mask);
+  bool is_whole = fr_get_attr(op, FR_KERNEL_ALIGNED).ptr && fr_op_is(spread, "vector.broadcast") &&
+                  !mlirTypeIsAVector(fr_type(fr_operand(spread, 0)));
+  return is_whole ? fr_operand(spread, 0) : (MlirValue){0};
+}
+
 static bool is_bool(MlirType type) { return fr_dtype_of_type(fr_element_type(type)) == FR_BOOL; }
 
-static MlirValue emit_load(fr_builder *b, const fr_access *access, fr_values operands,
-                           MlirValue address, MlirType type) {
+static MlirValue emit_load(fr_builder *b, MlirOperation op, const fr_access *access,
+                           fr_values operands, MlirValue address, MlirType type) {
   bool is_gather = mlirTypeIsAVector(fr_type(address));
-  fr_attrs aligned = FR_ATTRS({"alignment", alignment_of(b, access, 64)});
+  fr_attrs aligned = FR_ATTRS({"alignment", alignment_of(b, op, access, 64)});
   if (!access->mask.ptr && !is_gather)
     return fr_emit_with(b, "llvm.load", type, FR_VALUES(address), aligned);
-  MlirValue mask = lane_mask(b, access, operands, type);
+  MlirValue mask = whole_mask(op, access, operands);
   MlirValue zero = fr_emit(b, "llvm.mlir.zero", type, FR_NO_VALUES);
-  if (mlirTypeIsAVector(type))
+  if (!mask.ptr)
     return fr_emit_with(b, is_gather ? "llvm.intr.masked.gather" : "llvm.intr.masked.load", type,
-                        FR_VALUES(address, mask, zero),
-                        FR_ATTRS({"alignment", alignment_of(b, access, 32)}));
+                        FR_VALUES(address, lane_mask(b, access, operands, type), zero),
+                        FR_ATTRS({"alignment", alignment_of(b, op, access, 32)}));
   fr_branch branch = fr_if_else(b, mask, FR_TYPES(type));
   fr_yield(&branch.then,
            FR_VALUES(fr_emit_with(&branch.then, "llvm.load", type, FR_VALUES(address), aligned)));
@@ -249,7 +282,7 @@ static bool convert_load(fr_builder *b, MlirOperation op, fr_values operands,
   MlirType type = fr_type(fr_result(op, 0));
   MlirType stored = is_bool(type) ? fr_type_like(type, mlirIntegerTypeGet(b->context, 8)) : type;
   MlirValue value =
-      emit_load(b, &access, operands, element_address(b, op, &access, operands), stored);
+      emit_load(b, op, &access, operands, element_address(b, op, &access, operands), stored);
   if (is_bool(type))
     value = fr_cmpi(b, FR_NE, value, fr_const_int(b, stored, 0));
   fr_replace(b, op, FR_VALUES(value));
@@ -268,17 +301,18 @@ static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands,
     value = fr_emit(b, "arith.extui", fr_type_like(type, mlirIntegerTypeGet(b->context, 8)),
                     FR_VALUES(value));
   bool is_scatter = mlirTypeIsAVector(fr_type(address));
-  if (is_scatter || (access.mask.ptr && mlirTypeIsAVector(type))) {
+  MlirValue whole = whole_mask(op, &access, operands);
+  if (is_scatter || (access.mask.ptr && !whole.ptr)) {
     MlirValue mask = lane_mask(b, &access, operands, type);
     fr_create(b, is_scatter ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
               (fr_op_spec){.operands = FR_VALUES(value, address, mask),
-                           .attrs = FR_ATTRS({"alignment", alignment_of(b, &access, 32)})});
+                           .attrs = FR_ATTRS({"alignment", alignment_of(b, op, &access, 32)})});
   } else {
-    fr_builder at = access.mask.ptr ? fr_if(b, operands.items[operands.count - 1]).then : *b;
+    fr_builder at = whole.ptr ? fr_if(b, whole).then : *b;
     fr_create(&at, "llvm.store",
               (fr_op_spec){.operands = FR_VALUES(value, address),
-                           .attrs = FR_ATTRS({"alignment", alignment_of(b, &access, 64)})});
-    if (access.mask.ptr)
+                           .attrs = FR_ATTRS({"alignment", alignment_of(b, op, &access, 64)})});
+    if (whole.ptr)
       fr_yield(&at, FR_NO_VALUES);
   }
   fr_erase(b, op);
@@ -291,6 +325,10 @@ static bool convert_prefetch(fr_builder *b, MlirOperation op, fr_values operands
   fr_access access;
   if (!fr_match_access(op, &access))
     return false;
+  if (fr_enclosing(op, "kernel.blocks").ptr) {
+    fr_erase(b, op);
+    return true;
+  }
   MlirType i32 = mlirIntegerTypeGet(b->context, 32);
   int64_t locality = fr_get_attr(op, "distant").ptr ? 2 : 3;
   fr_create(b, "llvm.intr.prefetch",
@@ -302,12 +340,37 @@ static bool convert_prefetch(fr_builder *b, MlirOperation op, fr_values operands
   return true;
 }
 
+static MlirValue operand_as_i64(fr_builder *b, MlirOperation op, fr_values operands, size_t index) {
+  return fr_resize(b, operands.items[index], fr_type(fr_operand(op, index)), fr_i64(b));
+}
+
+static bool convert_transfer(fr_builder *b, MlirOperation op, fr_values operands,
+                             fr_converter *converter) {
+  int64_t size = (int64_t)fr_dtype_size(fr_layout_of(fr_type(fr_operand(op, 0))).dtype);
+  MlirValue arguments[6];
+  for (size_t end = FR_TRANSFER_TO; end <= FR_TRANSFER_FROM; end += FR_TRANSFER_FROM) {
+    MlirValue base = address_of(b, operands.items[end]);
+    arguments[end] = fr_llvm_offset(b, base, mlirIntegerTypeGet(b->context, 8 * (unsigned)size),
+                                    operand_as_i64(b, op, operands, end + 1));
+    MlirAttribute device = fr_get_attr(op, end == FR_TRANSFER_TO ? "to_device" : "from_device");
+    arguments[end + 1] = fr_const_i64(b, fr_device_of_attr(device));
+  }
+  arguments[FR_TRANSFER_COUNT] =
+      fr_index_scale(b, operand_as_i64(b, op, operands, FR_TRANSFER_COUNT), size);
+  arguments[FR_TRANSFER_COUNT + 1] = fr_site(fr_converter_data(converter), b, FR_CODE_DEVICE, "");
+  fr_call_runtime(b, offsetof(fr_abi_call, transfer), (fr_values){arguments, FR_COUNT(arguments)},
+                  (MlirType){0});
+  fr_erase(b, op);
+  return true;
+}
+
 static const fr_conversion_rule rules[] = {
-    {"kernel.alloc", convert_alloc},   {"kernel.scratch", convert_scratch},
-    {"kernel.output", convert_output}, {"kernel.weight", convert_weight},
-    {"kernel.state", convert_state},   {"kernel.constant", convert_constant},
-    {"kernel.view", convert_view},     {"kernel.load", convert_load},
-    {"kernel.store", convert_store},   {"kernel.prefetch", convert_prefetch},
+    {"kernel.shared", convert_scratch}, {"kernel.transfer", convert_transfer},
+    {"kernel.alloc", convert_alloc},    {"kernel.scratch", convert_scratch},
+    {"kernel.output", convert_output},  {"kernel.weight", convert_weight},
+    {"kernel.state", convert_state},    {"kernel.constant", convert_constant},
+    {"kernel.view", convert_view},      {"kernel.load", convert_load},
+    {"kernel.store", convert_store},    {"kernel.prefetch", convert_prefetch},
 };
 
 const fr_conversion_rules fr_memory_to_llvm = FR_RULES(rules);

@@ -1,8 +1,10 @@
-// convert-kernel-to-llvm: lower scheduled kernels and their host functions for the CPU runtime.
+// convert-kernel-to-llvm: lower scheduled kernels and their host functions for the runtime.
 //
 // In:  scheduled kernels and planned host functions, with every width chosen.
-// Out: llvm.func ops that still hold scf, arith, math and vector ops, and module attributes that
-//      describe the entry points, weights, state and source lines.
+// Out: llvm.func ops, and a gpu.module if a kernel is on a GPU, that still hold scf, arith, math
+// and
+//      vector ops; module attributes that describe the entry points, weights, state and source
+//      lines.
 #include "lib/targets/cpu/to_llvm.h"
 #include "lib/passes/kernel/launches.h"
 
@@ -35,7 +37,7 @@ MlirValue fr_site(fr_lowering *l, fr_builder *b, fr_code code, const char *messa
 // A size is a number, {symbol = name} or {expression = text}.
 MlirAttribute fr_describe_buffer(MlirContext context, MlirAttribute name,
                                  const fr_buffer_layout *layout, MlirAttribute declared_sizes,
-                                 bool is_mutable) {
+                                 bool is_mutable, MlirAttribute device) {
   bool is_declared =
       fr_is_kernel_sizes(declared_sizes) && fr_attr_parameter_count(declared_sizes) == layout->rank;
   MlirAttribute sizes[FR_MAX_RANK];
@@ -52,7 +54,7 @@ MlirAttribute fr_describe_buffer(MlirContext context, MlirAttribute name,
       context,
       FR_ATTRS({"name", name}, {"dtype", fr_string_attr(context, fr_dtype_name(layout->dtype))},
                {"sizes", mlirArrayAttrGet(context, (intptr_t)layout->rank, sizes)},
-               {"mutable", mlirBoolAttrGet(context, is_mutable)}));
+               {"mutable", mlirBoolAttrGet(context, is_mutable)}, {"device", device}));
 }
 
 static MlirAttribute describe_side(fr_lowering *l, const fr_call_graph *graph,
@@ -78,9 +80,9 @@ static MlirAttribute describe_side(fr_lowering *l, const fr_call_graph *graph,
         !results && (fr_signature_attr(function, list, (size_t)i, FR_KERNEL_MUTABLE).ptr ||
                      fr_is_written(graph, fr_argument(fr_body(function, 0), (size_t)i)));
     fr_buffer_layout layout = fr_layout_of(type);
-    described[i] = fr_describe_buffer(context, name, &layout,
-                                      fr_signature_attr(function, list, (size_t)i, FR_KERNEL_SIZES),
-                                      is_mutable);
+    described[i] = fr_describe_buffer(
+        context, name, &layout, fr_signature_attr(function, list, (size_t)i, FR_KERNEL_SIZES),
+        is_mutable, fr_signature_attr(function, list, (size_t)i, FR_KERNEL_DEVICE));
   }
   return mlirArrayAttrGet(context, count, described);
 }
@@ -213,14 +215,15 @@ static bool convert_ops(fr_lowering *l) {
   for (size_t t = 0; t < FR_COUNT(tables); t++)
     for (size_t i = 0; i < tables[t].count; i++)
       FR_PUSH(l->arena, rules, tables[t].items[i]);
-  return fr_apply_conversion(l->module,
-                             &(fr_conversion){.legal = "llvm, arith, math, vector, kernel.grid",
-                                              .illegal = "kernel, func",
-                                              .convert_type = fr_llvm_type,
-                                              .convert_control_flow = true,
-                                              .rules = rules.items,
-                                              .rule_count = rules.count,
-                                              .data = l});
+  return fr_apply_conversion(
+      l->module,
+      &(fr_conversion){.legal = "llvm, arith, math, vector, gpu, kernel.grid, kernel.blocks",
+                       .illegal = "kernel, func",
+                       .convert_type = fr_llvm_type,
+                       .convert_control_flow = true,
+                       .rules = rules.items,
+                       .rule_count = rules.count,
+                       .data = l});
 }
 
 // Tasks capture values of LLVM's types, so no cast may stand between.
@@ -243,7 +246,20 @@ static void set_list(MlirOperation module, const char *name, const fr_attr_list 
       mlirArrayAttrGet(mlirOperationGetContext(module), (intptr_t)list->count, list->items));
 }
 
+static bool note_devices(fr_op_list launches) {
+  for (size_t i = 0; i < launches.count; i++) {
+    MlirOperation kernel = fr_enclosing(launches.items[i], "kernel.func");
+    if (fr_device_of(kernel) == FR_ON_HOST)
+      return fr_op_error(launches.items[i], "is in a kernel that was placed on no GPU");
+    fr_set_attr(launches.items[i], FR_KERNEL_DEVICE, fr_get_attr(kernel, FR_KERNEL_DEVICE));
+  }
+  return true;
+}
+
 static bool lower(fr_lowering *l) {
+  fr_op_list launches = fr_collect_ops(l->arena, l->module, "kernel.blocks");
+  if (!note_devices(launches))
+    return false;
   fr_call_graph graph = fr_find_calls(l->arena, l->module);
   for (size_t i = 0; i < graph.callees.count; i++)
     if (fr_is_host_function(graph.callees.items[i]->op) &&
@@ -259,6 +275,11 @@ static bool lower(fr_lowering *l) {
   fr_op_list grids = fr_collect_ops(l->arena, l->module, "kernel.grid");
   for (size_t i = 0; i < grids.count; i++)
     fr_outline_grid(l, grids.items[i]);
+  for (size_t i = 0; i < launches.count; i++)
+    fr_outline_blocks(l, launches.items[i]);
+  if (launches.count)
+    set_list(l->module, FR_ATTR_GPU_KERNELS, &l->gpu_kernels);
+  set_list(l->module, FR_ATTR_STATE_DEVICES, &l->state_devices);
   set_list(l->module, FR_ATTR_ENTRIES, &l->entries);
   set_list(l->module, FR_ATTR_SITES, &l->sites);
   set_list(l->module, FR_ATTR_STATE, &l->state);
@@ -276,7 +297,7 @@ static bool run(MlirOperation module, const fr_options *options) {
 
 const fr_pass_def fr_cpu_kernel_to_llvm = {
     .flag = "convert-kernel-to-llvm",
-    .summary = "Lower scheduled kernels and their host functions for the CPU runtime",
-    .depends = "kernel, llvm, arith, math, scf, cf",
+    .summary = "Lower scheduled kernels and their host functions for the runtime",
+    .depends = "kernel, llvm, arith, gpu, math, scf, cf, vector",
     .run = run,
 };

@@ -13,8 +13,11 @@
 
 // On the call that reports a failed check, after which nothing more may run.
 #define FR_ATTR_ENDS_FUNCTION "ferrule.ends_function"
-// On the stand-in for a task's scratch memory: its size.
+// On stand-ins for addresses that exist once a loop has been outlined: the scratch of a task or a
+// thread and a block's shared memory, with their sizes, and where a GPU records a failed check.
 #define FR_ATTR_SCRATCH_BYTES "ferrule.scratch_bytes"
+#define FR_ATTR_SHARED_BYTES "ferrule.shared_bytes"
+#define FR_ATTR_FAILURE_RECORD "ferrule.failure_record"
 
 typedef FR_ARRAY(MlirAttribute) fr_attr_list;
 
@@ -22,7 +25,8 @@ typedef FR_ARRAY(MlirAttribute) fr_attr_list;
 typedef struct fr_lowering {
   fr_arena *arena;
   MlirOperation module;
-  fr_attr_list entries, sites, state, weights;
+  MlirBlock gpu_module;
+  fr_attr_list entries, sites, state, state_devices, weights, gpu_kernels;
   fr_map site_numbers, state_numbers, weight_numbers, entry_symbols;
   size_t symbol_count;
 } fr_lowering;
@@ -63,7 +67,7 @@ size_t fr_intern(fr_arena *arena, fr_attr_list *list, fr_map *numbers, const voi
 // `declared_sizes`, which may be null, names the dynamic sizes.
 MlirAttribute fr_describe_buffer(MlirContext context, MlirAttribute name,
                                  const fr_buffer_layout *layout, MlirAttribute declared_sizes,
-                                 bool is_mutable);
+                                 bool is_mutable, MlirAttribute device);
 // The number of a source line and message in the artifact's table, as an i64.
 MlirValue fr_site(fr_lowering *l, fr_builder *b, fr_code code, const char *message);
 
@@ -76,5 +80,11 @@ extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm;
 // tasks_to_llvm.c
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.
 void fr_outline_grid(fr_lowering *l, MlirOperation grid);
+
+// blocks_to_llvm.c
+// The same for a kernel.blocks, whose function is in the module's gpu.module.
+void fr_outline_blocks(fr_lowering *l, MlirOperation blocks);
+// Inside a kernel.blocks. The thread goes on afterwards.
+void fr_record_failure(fr_builder *b, const MlirValue *site_and_values);
 
 #endif

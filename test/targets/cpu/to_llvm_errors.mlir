@@ -17,7 +17,7 @@ func.func @init(%x: !kernel.buffer<f32>) attributes {kernel.init} { return }
 
 func.func @one_name_two_types() {
   %0 = kernel.weight name = "w" : !kernel.buffer<2xf32>
-  // expected-error @+2 {{kernel.weight: "w" has another dtype or other sizes elsewhere}}
+  // expected-error @+2 {{kernel.weight: "w" has another dtype, device or other sizes elsewhere}}
   // expected-error @+1 {{failed to legalize}}
   %1 = kernel.weight name = "w" : !kernel.buffer<3xf32>
   return

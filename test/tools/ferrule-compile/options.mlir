@@ -53,9 +53,9 @@
 // CHECK: --narrow-bits takes 8, 16 or 32, not 'many'
 // CHECK: --narrow-bits takes 8, 16 or 32, not '7'
 // RUN: not ferrule-compile %s -o f.fer --target 'haswell},cse{' 2>> errors
-// CHECK: unknown target 'haswell},cse{'
-// RUN: not ferrule-compile %s -o f.fer --target sm_90a 2>> errors
-// CHECK: 'sm_90a' is a GPU, and Ferrule has no GPU back end yet
+// CHECK: unknown target 'haswell}'
+// RUN: not ferrule-compile %s --emit asm --target sm_90a,gfx942 2>> errors
+// CHECK: only an artifact can be for several GPUs; name one
 // RUN: not ferrule-compile absent.mlir -o f.fer 2>> errors
 // CHECK: cannot read absent.mlir: No such file
 // RUN: not ferrule-compile kept -o f.fer 2>> errors

@@ -1,0 +1,279 @@
+// The schedule of a matrix product.
+//
+// A block of 16 by 16 threads takes a square of the result. For each stretch of the depth, the
+// threads compute the factors' elements into shared memory, while the next stretch is already on
+// its way into registers. Each thread sums 4 by 4 or 8 by 8 products, in the order of their terms.
+// The sums pass through shared memory, so that the rest of the kernel runs along whole rows.
+#include "lib/targets/cpu/matmul.h"
+#include "lib/targets/gpu/schedule.h"
+
+enum {
+  SIDE_THREADS = 16,
+  RUN = 4, // elements side by side in a thread's registers
+  BAND = SIDE_THREADS * RUN,
+  FETCHED = 4, // of each factor, by a thread for a stretch
+  DEPTH_RUN = 8,
+  MOST_BANDS = 2,
+  MOST_SUMS = MOST_BANDS * MOST_BANDS * RUN,
+  FEWEST_ROWS = 8, // a product with fewer is bound by memory, like a sum
+  FEWEST_RESULTS = 512,
+  ENOUGH_BLOCKS = 128,
+};
+
+// The left factor, whose outer counters are the rows, or the right one.
+typedef struct factor {
+  MlirValue element;
+  fr_box outer;
+  bool runs_along_depth;
+  MlirValue count, first, shared;
+  struct fetch {
+    fr_emitter *at; // with the outer counters bound
+    MlirValue exists, k, place;
+  } fetches[FETCHED];
+} factor;
+
+typedef struct schedule {
+  const fr_gpu_loop *loop;
+  fr_product product;
+  factor factors[2];
+  MlirValue depth;
+  int64_t bands, side, stretch, pitch;
+  MlirValue x, y, thread;
+} schedule;
+
+static MlirValue plus(fr_builder *b, MlirValue x, int64_t y) {
+  return fr_index_add(b, x, fr_const_index(b, y));
+}
+static MlirValue over(fr_builder *b, MlirValue x, int64_t y) {
+  return fr_index_div(b, x, fr_const_index(b, y));
+}
+static MlirValue modulo(fr_builder *b, MlirValue x, int64_t y) {
+  return fr_index_rem(b, x, fr_const_index(b, y));
+}
+
+// Null if it always holds.
+static MlirValue is_below(fr_builder *b, MlirValue position, MlirValue count, int64_t tile) {
+  int64_t constant = fr_extent_or(count, 1);
+  return constant && constant % tile == 0 ? (MlirValue){0} : fr_cmpi(b, FR_SLT, position, count);
+}
+
+// Neighbouring threads fetch neighbours in memory, and store them to different banks.
+static void plan_fetches(fr_emitter *e, const schedule *s, factor *f) {
+  fr_builder *b = &e->b;
+  for (int64_t i = 0; i < FETCHED; i++) {
+    struct fetch *fetch = &f->fetches[i];
+    MlirValue within;
+    if (f->runs_along_depth) {
+      int64_t runs = s->stretch / DEPTH_RUN;
+      fetch->k = plus(b, modulo(b, s->thread, DEPTH_RUN), i % runs * DEPTH_RUN);
+      within = plus(b, over(b, s->thread, DEPTH_RUN), i / runs * (FR_BLOCK_THREADS / DEPTH_RUN));
+    } else {
+      fetch->k = plus(b, over(b, s->thread, s->side), i * (FR_BLOCK_THREADS / s->side));
+      within = modulo(b, s->thread, s->side);
+    }
+    fetch->place = fr_index_add(b, fr_index_scale(b, fetch->k, s->pitch), within);
+    MlirValue position = fr_index_add(b, f->first, within);
+    fetch->exists = is_below(b, position, f->count, s->side);
+    fetch->at = fr_nested_emitter(e, *b);
+    fr_enter_box(fetch->at, &f->outer, position, NULL);
+  }
+}
+
+// Past the end, both factors are 0.
+static void fetch_stretch(fr_builder *b, const schedule *s, MlirValue start, MlirValue *out) {
+  for (size_t side = 0; side < 2; side++)
+    for (size_t i = 0; i < FETCHED; i++) {
+      const struct fetch *fetch = &s->factors[side].fetches[i];
+      fr_emitter *e = fr_nested_emitter(fetch->at, *b);
+      MlirValue k = fr_index_add(b, start, fetch->k);
+      fr_bind_uniform(e, fr_depth_counter(&s->product), k);
+      e->active = fr_both(b, fetch->exists, fr_cmpi(b, FR_SLT, k, s->depth));
+      MlirValue value = fr_in_all_lanes(e, s->factors[side].element);
+      *out++ = fr_select(b, e->active, value, fr_const_float(b, fr_type(value), 0));
+    }
+}
+
+static size_t sum_count(const schedule *s) { return (size_t)(s->bands * s->bands * RUN); }
+
+// The sums are by row, then by band of columns.
+static void multiply_stretch(fr_emitter *e, const schedule *s, MlirValue *sums) {
+  fr_carried carried = {sums, sum_count(s)};
+  fr_span steps = {fr_const_index(&e->b, 0), fr_const_index(&e->b, s->stretch), 1, false};
+  fr_emitter *step = fr_open_span(e, (MlirValue){0}, steps, carried);
+  fr_builder *b = &step->b;
+  MlirValue runs[2][MOST_BANDS], line = fr_index_scale(b, fr_counter_of(step), s->pitch);
+  MlirType type = fr_type(sums[0]);
+  for (size_t side = 0; side < 2; side++) {
+    MlirValue start = fr_index_add(b, line, fr_index_scale(b, side ? s->x : s->y, RUN));
+    for (int64_t band = 0; band < s->bands; band++)
+      runs[side][band] =
+          fr_load_aligned(b, type, s->factors[side].shared, plus(b, start, band * BAND));
+  }
+  for (int64_t row = 0; row < s->bands * RUN; row++) {
+    MlirValue left = fr_splat(b, fr_lane_at(b, runs[0][row / RUN], row % RUN), RUN);
+    for (int64_t band = 0; band < s->bands; band++) {
+      MlirValue *sum = &sums[row * s->bands + band];
+      *sum = fr_emit(b, "math.fma", type, FR_VALUES(left, runs[1][band], *sum));
+    }
+  }
+  fr_close_loops(e, step, carried);
+}
+
+static void emit_sums(fr_emitter *e, const schedule *s, MlirValue *state) {
+  fr_builder *b = &e->b;
+  MlirValue zero = fr_const_index(b, 0), *fetched = state + sum_count(s);
+  for (size_t i = 0; i < sum_count(s); i++)
+    state[i] = fr_const_float(b, fr_lanes_type(fr_type(s->product.lhs), RUN), 0);
+  fetch_stretch(b, s, zero, fetched);
+  fr_carried carried = {state, sum_count(s) + (size_t)2 * FETCHED};
+  fr_emitter *stretch = fr_open_steps(e, zero, s->depth, fr_const_index(b, s->stretch), carried);
+  b = &stretch->b;
+  for (size_t side = 0; side < 2; side++)
+    for (size_t i = 0; i < FETCHED; i++)
+      fr_kernel_store(b, fetched[side * FETCHED + i], s->factors[side].shared,
+                      s->factors[side].fetches[i].place, (MlirValue){0});
+  fr_emit_barrier(b);
+  fetch_stretch(b, s, plus(b, fr_counter_of(stretch), s->stretch), fetched);
+  multiply_stretch(stretch, s, state);
+  fr_emit_barrier(b);
+  fr_close_loops(e, stretch, carried);
+}
+
+// In each turn every thread hands on one of its rows, so the code of the rest is there once.
+static void emit_rest(fr_emitter *e, const schedule *s, const MlirValue *sums) {
+  fr_builder *b = &e->b;
+  MlirType type = fr_type(s->product.lhs);
+  MlirValue shared = fr_emit_memory(b, "kernel.shared", type, SIDE_THREADS * s->side);
+  MlirValue zero = fr_const_index(b, 0), none = {0};
+  fr_span rows = {zero, fr_const_index(b, s->bands * RUN), 1, false};
+  fr_emitter *turn = fr_open_span(e, none, rows, FR_NOTHING_CARRIED);
+  b = &turn->b;
+  MlirValue row = fr_counter_of(turn), line = fr_index_scale(b, s->y, s->side);
+  MlirValue start = fr_index_add(b, line, fr_index_scale(b, s->x, RUN));
+  for (int64_t band = 0; band < s->bands; band++) {
+    MlirValue chosen = sums[band];
+    for (int64_t other = 1; other < s->bands * RUN; other++)
+      chosen = fr_select(b, fr_cmpi(b, FR_EQ, row, fr_const_index(b, other)),
+                         sums[other * s->bands + band], chosen);
+    fr_store_aligned(b, chosen, shared, plus(b, start, band * BAND));
+  }
+  fr_emit_barrier(b);
+
+  MlirValue band_start = fr_index_scale(b, over(b, row, RUN), BAND);
+  MlirValue first_row = fr_index_add(b, band_start, modulo(b, row, RUN));
+  MlirValue end = fr_const_index(b, SIDE_THREADS * s->side);
+  fr_emitter *each =
+      fr_open_steps(turn, s->thread, end, fr_const_index(b, FR_BLOCK_THREADS), FR_NOTHING_CARRIED);
+  b = &each->b;
+  MlirValue place = fr_counter_of(each), positions[2], exists = {0};
+  positions[0] = fr_index_add(b, first_row, fr_index_scale(b, over(b, place, s->side), RUN));
+  positions[1] = modulo(b, place, s->side);
+  for (size_t side = 0; side < 2; side++) {
+    const factor *f = &s->factors[side];
+    positions[side] = fr_index_add(b, f->first, positions[side]);
+    exists = fr_both(b, exists, is_below(b, positions[side], f->count, s->side));
+  }
+  fr_emitter *own = fr_open_if(each, exists);
+  for (size_t side = 0; side < 2; side++)
+    fr_enter_box(own, &s->factors[side].outer, positions[side], NULL);
+  fr_bind_uniform(own, fr_result(s->product.reduce, 0),
+                  fr_kernel_load(&own->b, type, shared, place, none));
+  fr_emit_block(own, fr_body(s->loop->op, 0));
+  fr_close_loops(turn, own, FR_NOTHING_CARRIED);
+  fr_emit_barrier(&turn->b);
+  fr_close_loops(e, turn, FR_NOTHING_CARRIED);
+}
+
+static void emit_tiles(fr_emitter *e, schedule *s, fr_box tiles) {
+  fr_builder *b = &e->b;
+  // The large tile takes half as many loads, but there must be enough to fill a GPU.
+  double results = (double)fr_positions_or(s->loop->op, 0);
+  bool is_large = s->product.dtype == FR_FLOAT32 &&
+                  results >= (double)ENOUGH_BLOCKS * MOST_BANDS * BAND * MOST_BANDS * BAND &&
+                  fr_extent_or(s->factors[0].count, 0) > BAND &&
+                  fr_extent_or(s->factors[1].count, 0) > BAND;
+  s->bands = is_large ? MOST_BANDS : 1;
+  s->side = s->bands * BAND;
+  s->stretch = (int64_t)FETCHED * FR_BLOCK_THREADS / s->side;
+  s->pitch = s->side + RUN;
+  for (size_t side = 0; side < 2; side++)
+    fr_box_add(e, &tiles, (MlirValue){0}, fr_index_ceildiv(b, s->factors[side].count, s->side));
+  MlirValue count = fr_box_count(b, &tiles), threads = fr_const_index(b, FR_BLOCK_THREADS);
+  fr_launched blocks = fr_open_blocks(e, count, (MlirValue){0}, threads, fr_const_index(b, 1));
+
+  e = blocks.body;
+  b = &e->b;
+  s->thread = blocks.x;
+  s->x = modulo(b, s->thread, SIDE_THREADS);
+  s->y = over(b, s->thread, SIDE_THREADS);
+  MlirValue positions[FR_MAX_RANK + 1], state[MOST_SUMS + 2 * FETCHED];
+  fr_enter_box(e, &tiles, blocks.number, positions);
+  for (size_t side = 0; side < 2; side++) {
+    factor *f = &s->factors[side];
+    f->first = fr_index_scale(b, positions[tiles.rank - 2 + side], s->side);
+    f->shared = fr_emit_memory(b, "kernel.shared", fr_type(f->element), s->stretch * s->pitch);
+    plan_fetches(e, s, f);
+  }
+  emit_sums(e, s, state);
+  emit_rest(e, s, state);
+  fr_close_blocks(&blocks);
+}
+
+// The loads that `value` is computed from, inside the sum.
+static void collect_loads(const schedule *s, MlirValue value, fr_map *seen, fr_op_list *loads) {
+  MlirOperation op = fr_definer(value);
+  if (!op.ptr || !fr_is_inside(op, s->product.reduce) || fr_map_get(seen, op.ptr))
+    return;
+  fr_map_put(s->loop->arena, seen, op.ptr, op.ptr);
+  if (fr_op_is(op, "kernel.load"))
+    FR_PUSH(s->loop->arena, *loads, op);
+  for (size_t i = 0; i < fr_operand_count(op); i++)
+    collect_loads(s, fr_operand(op, i), seen, loads);
+}
+
+static void describe_factor(fr_emitter *e, schedule *s, factor *f, size_t last_counter) {
+  fr_op_list loads = {0};
+  collect_loads(s, f->element, &(fr_map){0}, &loads);
+  f->runs_along_depth =
+      last_counter == SIZE_MAX || fr_traffic(e->arena, loads, s->product.reduce, 0) <
+                                      fr_traffic(e->arena, loads, s->loop->op, last_counter);
+  f->count = fr_box_count(&e->b, &f->outer);
+}
+
+bool fr_schedule_matmul(fr_emitter *e, const fr_gpu_loop *loop) {
+  schedule s = {.loop = loop};
+  if (!fr_match_product(e->arena, NULL, loop->op, &s.product))
+    return false;
+  factor *left = &s.factors[0], *right = &s.factors[1];
+  fr_box batches = {0};
+  size_t last_row = SIZE_MAX;
+  for (size_t i = 0; i < loop->rank; i++) {
+    fr_box *box = i == s.product.column ? &right->outer
+                  : s.product.is_row[i] ? &left->outer
+                                        : &batches;
+    fr_box_add_counter(e, box, loop->op, i);
+    last_row = box == &left->outer ? i : last_row;
+  }
+  left->element = s.product.lhs;
+  right->element = s.product.rhs;
+  describe_factor(e, &s, left, last_row);
+  describe_factor(e, &s, right, s.product.column);
+  s.depth = fr_uniform_index(e, fr_operand(s.product.reduce, 0));
+
+  int64_t rows = fr_extent_or(left->count, FEWEST_RESULTS);
+  int64_t columns = fr_extent_or(right->count, FEWEST_RESULTS);
+  if (rows < FEWEST_ROWS || columns < FEWEST_ROWS ||
+      (double)rows * (double)columns < FEWEST_RESULTS)
+    return false;
+  if (fr_extent_or(left->count, 0)) {
+    emit_tiles(e, &s, batches);
+    return true;
+  }
+  MlirValue are_few = fr_cmpi(&e->b, FR_SLT, left->count, fr_const_index(&e->b, FEWEST_ROWS));
+  fr_branch branch = fr_if_else(&e->b, are_few, FR_NO_TYPES);
+  fr_schedule_untiled(fr_nested_emitter(e, branch.then), loop);
+  fr_yield(&branch.then, FR_NO_VALUES);
+  emit_tiles(fr_nested_emitter(e, branch.otherwise), &s, batches);
+  fr_yield(&branch.otherwise, FR_NO_VALUES);
+  return true;
+}
