@@ -129,6 +129,8 @@ uint32_t hip_block_id(uint32_t axis);
 uint32_t hip_count_lower_lanes(uint32_t half, uint32_t mask, uint32_t base);
 void hip_barrier(uint32_t site);
 uint32_t hip_permute(uint32_t site, uint32_t byte_address, uint32_t value);
+uint32_t hip_swizzle(uint32_t site, uint32_t value, uint32_t pattern);
+uint32_t hip_read_lane(uint32_t site, uint32_t value, uint32_t lane);
 void hip_check_access(const void *address, uint32_t size, uint32_t alignment, uint32_t space);
 
 #endif

@@ -62,6 +62,8 @@ static hip_error rewrite_call(rewriter *r, LLVMValueRef call) {
       {"mbcnt.hi", (uintptr_t)hip_count_lower_lanes, 1},
       {"s.barrier", (uintptr_t)hip_barrier, SITE},
       {"ds.bpermute", (uintptr_t)hip_permute, SITE},
+      {"ds.swizzle", (uintptr_t)hip_swizzle, SITE},
+      {"readlane.i32", (uintptr_t)hip_read_lane, SITE},
   };
   static const char prefix[] = "llvm.amdgcn.";
   const char *name = name_of(LLVMGetCalledValue(call));

@@ -5,6 +5,7 @@
 #undef _FORTIFY_SOURCE
 #include "test/hip/double.h"
 
+#include <assert.h>
 #include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -76,8 +77,10 @@ uint32_t hip_thread_id(uint32_t axis) { return self->id[axis]; }
 uint32_t hip_block_id(uint32_t axis) { return launch.block[axis]; }
 void hip_barrier(uint32_t site) { pause_at(AT_BARRIER, site); }
 
+static uint32_t own_lane(void) { return (size_t)(self - threads) % launch.kernel->wave_size; }
+
 uint32_t hip_count_lower_lanes(uint32_t half, uint32_t mask, uint32_t base) {
-  uint64_t lower = (UINT64_C(1) << (size_t)(self - threads) % launch.kernel->wave_size) - 1;
+  uint64_t lower = (UINT64_C(1) << own_lane()) - 1;
   return base + (uint32_t)__builtin_popcount(mask & (uint32_t)(lower >> 32 * half));
 }
 
@@ -86,6 +89,17 @@ uint32_t hip_permute(uint32_t site, uint32_t byte_address, uint32_t value) {
   self->sent = value;
   pause_at(AT_PERMUTE, site);
   return self->received;
+}
+
+// Only the mode of three masks, which works within each group of 32 lanes.
+uint32_t hip_swizzle(uint32_t site, uint32_t value, uint32_t pattern) {
+  assert(pattern < 0x8000);
+  uint32_t lane = own_lane(), within = ((lane & pattern) | pattern >> 5) ^ pattern >> 10;
+  return hip_permute(site, 4 * ((lane & 32) | (within & 31)), value);
+}
+
+uint32_t hip_read_lane(uint32_t site, uint32_t value, uint32_t lane) {
+  return hip_permute(site, 4 * lane, value);
 }
 
 static bool is_shared(const void *address, size_t size) {
@@ -131,7 +145,8 @@ static bool exchange(thread *wave, size_t lanes) {
       site = wave[i].site;
   for (size_t i = 0; i < lanes; i++) {
     size_t source = wave[i].source_lane;
-    bool is_active = source < lanes && wave[source].state == AT_PERMUTE && wave[source].site == site;
+    bool is_active =
+        source < lanes && wave[source].state == AT_PERMUTE && wave[source].site == site;
     wave[i].received = is_active ? wave[source].sent : 0;
   }
   for (size_t i = 0; i < lanes; i++)
