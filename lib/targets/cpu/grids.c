@@ -119,8 +119,11 @@ static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
     }
     begin = fr_index_scale(b, fr_argument(b->block, i), chunk);
     MlirValue own = fr_const_index(b, chunk);
-    if (!is_static || count % chunk)
+    if (!is_static || count % chunk) {
       own = fr_index_min(b, fr_index_sub(b, length, begin), own);
+      // It is never negative, but a range analysis cannot see that.
+      own = fr_index_max(b, own, fr_const_index(b, 0));
+    }
     end = fr_index_add(b, begin, own);
   }
   fr_emit_in_lanes(task, op, counter, estimate, begin, end);
