@@ -21,6 +21,16 @@ static MlirValue emit_invariant(fr_kernel_writer *w, fr_size size) {
   return value;
 }
 
+// Only reshapes divide positions, and by sizes of a tensor: where such a size is not positive, no
+// element is wanted. So those quotients keep their dividend's sign.
+static bool is_natural(fr_size position) {
+  fr_atom atom;
+  if (position.constant >= 0 && fr_size_match_atom(position, &atom) &&
+      atom.kind == FR_ATOM_FLOORDIV && !is_invariant(atom.x))
+    return is_natural(atom.x);
+  return fr_size_proven_le(fr_size_of(0), position);
+}
+
 // Null for a counter that another counts for.
 static MlirValue emit_varying_atom(fr_kernel_writer *w, fr_scope *scope, fr_atom atom) {
   if (atom.kind == FR_ATOM_INDEX)
@@ -29,7 +39,11 @@ static MlirValue emit_varying_atom(fr_kernel_writer *w, fr_scope *scope, fr_atom
   if (!value.ptr) {
     MlirValue x = fr_emit_index(w, scope, atom.x);
     MlirValue y = fr_emit_index(w, scope, atom.y);
-    value = fr_emit_atom(&scope->builder, atom, x, y);
+    fr_builder *b = &scope->builder;
+    value =
+        atom.kind == FR_ATOM_FLOORDIV && is_natural(atom.x)
+            ? fr_binary(b, "arith.divsi", x, fr_index_max(b, y, emit_invariant(w, fr_size_of(1))))
+            : fr_emit_atom(b, atom, x, y);
     fr_map_put(w->host->plan->arena, &scope->atoms, atom.attr.ptr, value.ptr);
   }
   return value;

@@ -63,6 +63,22 @@ static bool is_recomputed(const fr_element *element) {
          follows_last_counter(element, element->scope, false);
 }
 
+// As bits, up to `most` neighbouring counters that together count through an axis, as they do
+// under a reshape that splits it. 0 if `position` is anything else.
+static unsigned counters_along(const fr_scope *scope, fr_size position, fr_size size, size_t most) {
+  for (size_t first = 0; first < scope->counters.count; first++) {
+    fr_size counted = fr_size_of(0), count = fr_size_of(1);
+    for (size_t i = first; i < scope->counters.count && i - first < most; i++) {
+      const fr_variable *counter = scope->counters.items[i];
+      counted = fr_size_add(fr_size_mul(counted, counter->extent), counter->index);
+      count = fr_size_mul(count, counter->extent);
+      if (fr_size_same(counted, position))
+        return fr_typical_size(count) == fr_typical_size(size) ? (2U << i) - (1U << first) : 0;
+    }
+  }
+  return 0;
+}
+
 // The counters that a reduction's position names, as bits. False unless it names each of its
 // elements exactly once, so that computing it in place repeats no work.
 static bool find_rows(const fr_element *element, unsigned *rows) {
@@ -72,14 +88,13 @@ static bool find_rows(const fr_element *element, unsigned *rows) {
     fr_size size = element->tensor->shape.sizes[d];
     if (fr_size_is(size, 1) && fr_size_is(element->position[d], 0))
       continue;
-    const fr_variable *variable = fr_variable_of(element->group, element->position[d]);
-    size_t i = 0;
-    while (i < top->counters.count && top->counters.items[i] != variable)
-      i++;
-    if (i == top->counters.count || (*rows & 1U << i) ||
-        fr_typical_size(top->counters.items[i]->extent) != fr_typical_size(size))
+    // A product's columns stay one counter, along which its vectors run.
+    bool is_column =
+        element->tensor->role == FR_ROLE_MATMUL && d + 1 == element->tensor->shape.rank;
+    unsigned own = counters_along(top, element->position[d], size, is_column ? 1 : FR_MAX_RANK);
+    if (!own || (*rows & own))
       return false;
-    *rows |= 1U << i;
+    *rows |= own;
   }
   return true;
 }

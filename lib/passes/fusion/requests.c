@@ -97,27 +97,49 @@ fr_element *fr_request_broadcast(fr_plan *plan, fr_element *from, fr_tensor_plan
   return fr_request(plan, from, tensor, own);
 }
 
-static void reshape_position(const fr_shape *from, const fr_size *position, const fr_shape *to,
-                             fr_size *out) {
-  // Axes that both shapes share at either end need no arithmetic.
-  size_t first = 0, from_end = from->rank, to_end = to->rank;
-  for (; first < from_end && first < to_end && fr_size_same(from->sizes[first], to->sizes[first]);
-       first++)
-    out[first] = position[first];
-  while (from_end > first && to_end > first &&
-         fr_size_same(from->sizes[from_end - 1], to->sizes[to_end - 1]))
-    out[--to_end] = position[--from_end];
-
+// The position among the sizes `to` that is as far along as `position` is among `from`.
+static void regroup(const fr_size *from, const fr_size *position, size_t from_count,
+                    const fr_size *to, size_t to_count, fr_size *out) {
   fr_size rest = fr_size_of(0);
-  for (size_t d = first; d < from_end; d++)
-    rest = fr_size_add(fr_size_mul(rest, from->sizes[d]), position[d]);
-  for (; first < to_end && fr_size_is(to->sizes[first], 1); first++)
+  for (size_t d = 0; d < from_count; d++)
+    rest = fr_size_add(fr_size_mul(rest, from[d]), position[d]);
+  size_t first = 0;
+  for (; first < to_count && fr_size_is(to[first], 1); first++)
     out[first] = fr_size_of(0);
-  for (size_t d = to_end; d > first; d--) {
-    fr_size size = to->sizes[d - 1];
+  for (size_t d = to_count; d > first; d--) {
+    fr_size size = to[d - 1];
     fr_size quotient = d - 1 == first ? fr_size_of(0) : fr_size_floordiv(rest, size);
     out[d - 1] = fr_size_add(rest, fr_size_mul(quotient, fr_size_mul(size, fr_size_of(-1))));
     rest = quotient;
+  }
+}
+
+// Shortens both lists to their first few sizes with the same product, if there are such.
+static void find_common_start(const fr_size *x, size_t *x_count, const fr_size *y,
+                              size_t *y_count) {
+  for (size_t i = 1; i <= *x_count; i++) {
+    fr_size product = fr_size_product(x, i);
+    for (size_t j = 1; j <= *y_count && fr_size_is_known(product); j++)
+      if (fr_size_same(product, fr_size_product(y, j))) {
+        *x_count = i;
+        *y_count = j;
+        return;
+      }
+  }
+}
+
+// Runs of axes that hold the same elements in both shapes are independent of each other.
+static void reshape_position(const fr_shape *from, const fr_size *position, const fr_shape *to,
+                             fr_size *out) {
+  size_t from_end = from->rank, to_end = to->rank;
+  while (from_end && to_end && fr_size_same(from->sizes[from_end - 1], to->sizes[to_end - 1]))
+    out[--to_end] = position[--from_end];
+  for (size_t f = 0, t = 0; t < to_end;) {
+    size_t from_count = from_end - f, to_count = to_end - t;
+    find_common_start(from->sizes + f, &from_count, to->sizes + t, &to_count);
+    regroup(from->sizes + f, position + f, from_count, to->sizes + t, to_count, out + t);
+    f += from_count;
+    t += to_count;
   }
 }
 
