@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from ferrule._devices import KINDS, DeviceRef
 from ferrule._dim import Dim, decode_size
 from ferrule._source import located, user_location
 from ferrule._tensor import Tensor, has_device, to_buffer, traced
-from ferrule._types import BufferType, TensorType, encode_type
+from ferrule._types import BufferType, EncodedType, TensorType, encode_type
 from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DTypeError
 
@@ -38,6 +39,13 @@ def scalar_dtype(value: object) -> DType | None:
     if not -(2**63) <= value < 2**64:
         raise located(DTypeError, f"an integer of {value.bit_length()} bits fits no dtype")
     return DType.int64 if value < 2**63 else DType.uint64
+
+
+# The steps of a long loop have the same few types.
+@functools.lru_cache(maxsize=256)
+def _decode_type(encoded: EncodedType) -> TensorType:
+    dtype, sizes, kind, index = encoded
+    return TensorType(DType(dtype), tuple(map(decode_size, sizes)), DeviceRef(KINDS[kind], index))
 
 
 class Trace:
@@ -103,9 +111,7 @@ class Trace:
         self.inputs = []
 
     def type_of(self, value: int) -> TensorType:
-        dtype, sizes, kind, index = self.builder.type_of(value)
-        shape = tuple(map(decode_size, sizes))
-        return TensorType(DType(dtype), shape, DeviceRef(KINDS[kind], index))
+        return _decode_type(self.builder.type_of(value))
 
     def tensor(self, value: int) -> Tensor:
         return traced(self, value)
