@@ -18,12 +18,14 @@ static const char usage[] =
     "\n"
     "  -o, --output FILE    where to write; text goes to standard output by default\n"
     "  --target NAME        cpu (this machine, the default), or an LLVM CPU name such as haswell\n"
-    "  --emit STAGE         instead of an artifact: graph, kernel, llvm, asm, or widths (each\n"
-    "                       kernel's index width, and why)\n"
+    "  --emit STAGE         instead of an artifact: graph, kernel, llvm, asm, widths (each\n"
+    "                       kernel's index width, and why) or loops (what is re-rolled, or why "
+    "not)\n"
     "  --index-width WIDTH  auto (the default), 64, or 32, which refuses what does not fit\n"
     "  --narrow-bits BITS   what 32 stands for, to test with small tensors: 8, 16 or 32\n"
     "  --no-fusion          a kernel for each op\n"
     "  --load-plugin FILE   add a plugin's dialects, ops and passes; may be repeated\n"
+    "  --no-reroll          leave unrolled loops as they are\n"
     "  --help, --version\n";
 
 typedef struct request {
@@ -34,14 +36,16 @@ typedef struct request {
 static fr_status read_stage(const char *name, fr_emit_kind *out) {
   static const char *const stages[] = {[FR_EMIT_GRAPH] = "graph", [FR_EMIT_KERNEL] = "kernel",
                                        [FR_EMIT_GPU] = "gpu",     [FR_EMIT_LLVM] = "llvm",
-                                       [FR_EMIT_ASM] = "asm",     [FR_EMIT_WIDTHS] = "widths"};
+                                       [FR_EMIT_ASM] = "asm",     [FR_EMIT_WIDTHS] = "widths",
+                                       [FR_EMIT_LOOPS] = "loops"};
   for (size_t i = FR_EMIT_GRAPH; i < FR_COUNT(stages); i++)
     if (strcmp(name, stages[i]) == 0) {
       *out = (fr_emit_kind)i;
       return FR_OK;
     }
   return fr_status_create(FR_CODE_ARGUMENT,
-                          "--emit takes graph, kernel, gpu, llvm, asm or widths, not '%s'", name);
+                          "--emit takes graph, kernel, gpu, llvm, asm, widths or loops, not '%s'",
+                          name);
 }
 
 static fr_status read_bits(const char *text, int *out) {
@@ -56,12 +60,17 @@ static fr_status read_bits(const char *text, int *out) {
 
 // Leaves `input` NULL if the call was answered already.
 static fr_status read_arguments(int argc, char **argv, request *r) {
-  static const struct option options[] = {
-      {"output", required_argument, NULL, 'o'},      {"target", required_argument, NULL, 't'},
-      {"emit", required_argument, NULL, 'e'},        {"index-width", required_argument, NULL, 'w'},
-      {"narrow-bits", required_argument, NULL, 'b'}, {"no-fusion", no_argument, NULL, 'n'},
-      {"load-plugin", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'},
-      {"version", no_argument, NULL, 'v'},           {0}};
+  static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                          {"target", required_argument, NULL, 't'},
+                                          {"emit", required_argument, NULL, 'e'},
+                                          {"index-width", required_argument, NULL, 'w'},
+                                          {"narrow-bits", required_argument, NULL, 'b'},
+                                          {"no-fusion", no_argument, NULL, 'n'},
+                                          {"load-plugin", required_argument, NULL, 'p'},
+                                          {"no-reroll", no_argument, NULL, 'r'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'v'},
+                                          {0}};
   for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
     switch (option) {
     case 'o':
@@ -84,6 +93,9 @@ static fr_status read_arguments(int argc, char **argv, request *r) {
       break;
     case 'p':
       FR_TRY(fr_load_plugin(optarg));
+      break;
+    case 'r':
+      r->options.no_reroll = true;
       break;
     case 'h':
     case 'v':

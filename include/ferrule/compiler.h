@@ -20,6 +20,7 @@ typedef enum fr_emit_kind {
   FR_EMIT_LLVM,         // LLVM IR: the GPU's, if there is any
   FR_EMIT_ASM,          // assembly, likewise
   FR_EMIT_WIDTHS,       // for each kernel, its index width and the reason
+  FR_EMIT_LOOPS,        // each repeated run of ops, and why it was not re-rolled if it was not
 } fr_emit_kind;
 
 // All zero is the default. Set `struct_size` to sizeof(fr_compile_options), so that later
@@ -34,6 +35,7 @@ typedef struct fr_compile_options {
   bool no_fusion;          // a kernel for each op
   const char *index_width; // "auto" (or NULL), "64" or "32"
   int narrow_bits;         // what "32" stands for: 8, 16 or 32; 0 means 32
+  bool no_reroll;          // unrolled loops stay unrolled
 } fr_compile_options;
 
 // Each public function of `module` becomes an entry point. `module` stays unchanged; no other

@@ -35,7 +35,7 @@ static fr_status read_options(const fr_compile_options *given, fr_compile_option
   if (options->narrow_bits != 8 && options->narrow_bits != 16 && options->narrow_bits != 32)
     return fr_status_create(FR_CODE_ARGUMENT, "narrow_bits is 8, 16 or 32, not %d",
                             options->narrow_bits);
-  if ((unsigned)options->emit > FR_EMIT_WIDTHS)
+  if ((unsigned)options->emit > FR_EMIT_LOOPS)
     return fr_status_create(FR_CODE_ARGUMENT, "%d is no kind of output", (int)options->emit);
   return FR_OK;
 }
@@ -173,8 +173,8 @@ static fr_status emit_artifact(compilation *c, void **bytes, size_t *size) {
   return fr_artifact_encode(programs, bytes, size);
 }
 
-static fr_status emit_width_report(compilation *c, void **bytes, size_t *size) {
-  MlirAttribute report = fr_get_attr(c->module, FR_ATTR_WIDTH_REPORT);
+static fr_status emit_report(compilation *c, const char *attribute, void **bytes, size_t *size) {
+  MlirAttribute report = fr_get_attr(c->module, attribute);
   const char *text = report.ptr ? fr_string_of_attr(report) : "";
   return fr_copy_code(text, strlen(text), bytes, size);
 }
@@ -192,7 +192,7 @@ static fr_status emit_text(compilation *c, void **bytes, size_t *size) {
   if (emit == FR_EMIT_GPU)
     return fr_print_module(c->module, (char **)bytes, size);
   if (emit == FR_EMIT_WIDTHS)
-    return emit_width_report(c, bytes, size);
+    return emit_report(c, FR_ATTR_WIDTH_REPORT, bytes, size);
   fr_code_form form = emit == FR_EMIT_LLVM ? FR_FORM_LLVM : FR_FORM_ASSEMBLY;
   FR_TRY(generate_gpu_code(c, gpu, form, bytes, size));
   return *bytes ? FR_OK : generate_host_code(c, form, bytes, size);
@@ -210,6 +210,10 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
   FR_TRY(fr_read_targets(&c->arena, options->target, c->module, &c->targets));
 
   FR_TRY(run(c, "graph-simplify"));
+  if (!options->no_reroll)
+    FR_TRY(run(c, options->emit == FR_EMIT_LOOPS ? "reroll-loops{report=true}" : "reroll-loops"));
+  if (options->emit == FR_EMIT_LOOPS)
+    return emit_report(c, FR_ATTR_LOOP_REPORT, bytes, size);
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
   FR_TRY(run(c, options->no_fusion ? "graph-fuse{fuse=false},kernel-merge-equal"

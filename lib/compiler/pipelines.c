@@ -6,7 +6,7 @@
 #include <string.h>
 
 static void build_lower_to_kernel(fr_pipeline *pipeline, const fr_options *options) {
-  fr_pipeline_add(pipeline, "graph-simplify");
+  fr_pipeline_add(pipeline, "graph-simplify,reroll-loops");
   fr_pipeline_add_with(pipeline, "graph-fuse", options);
   fr_pipeline_add(pipeline, "kernel-merge-equal");
 }

@@ -122,6 +122,10 @@ class Graph:
         """IR that `ferrule-opt` and `ferrule-compile` read."""
         return self._trace.builder.print(bool(locations))
 
+    def explain_loops(self) -> str:
+        """A line for each repeated run of ops: that it becomes a loop, or why it does not."""
+        return self._trace.builder.explain_loops().decode(errors="replace")
+
     def __str__(self) -> str:
         return self.to_text()
 

@@ -243,7 +243,9 @@ class JitFunction:
         trace.add_inputs(inputs, [])
         return trace
 
-    def _compile(self, call: _Call, plan: _Plan) -> tuple[_Variant, _Plan]:
+    def _trace(self, call: _Call, plan: _Plan) -> tuple[Trace, Any, _Plan]:
+        """The function's graph and result, and the plan under which it could be traced."""
+
         def body(*inputs: Tensor) -> Any:
             args, options = call.traced_arguments(iter(inputs), fixed_floats=plan.fixed_floats)
             return self._function(*args, **options)
@@ -266,9 +268,21 @@ class JitFunction:
             elif assigned - plan.mutable:
                 plan = replace(plan, mutable=plan.mutable | assigned)
             else:
-                compiled = CompiledFunction(trace, result, **self._options)
-                floats = call.float_key() if plan.fixed_floats else None
-                return _Variant(pattern, floats, bool(plan.mutable), compiled), plan
+                return trace, result, plan
+
+    def _compile(self, call: _Call, plan: _Plan) -> tuple[_Variant, _Plan]:
+        trace, result, plan = self._trace(call, plan)
+        compiled = CompiledFunction(trace, result, **self._options)
+        floats = call.float_key() if plan.fixed_floats else None
+        return _Variant(plan.pattern(call.shapes), floats, bool(plan.mutable), compiled), plan
+
+    def explain_loops(self, /, *args: Any, **options: Any) -> str:
+        """`Graph.explain_loops` for a call with these arguments. It runs nothing."""
+        trace, result, _ = self._trace(_Call(args, options), _Plan())
+        leaves: list[Any] = []
+        flatten(result, leaves)
+        trace.finish(filter(is_array, leaves))
+        return trace.builder.explain_loops().decode(errors="replace")
 
 
 def jit(function: Callable[..., Any], /, **options: Any) -> JitFunction:

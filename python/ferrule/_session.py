@@ -22,6 +22,7 @@ def compile_trace(
     *,
     target: str | None = None,
     fusion: bool = True,
+    reroll: bool = True,
     index_width: str | int = "auto",
     narrow_bits: int = 32,
     entry: str | None = None,
@@ -34,7 +35,7 @@ def compile_trace(
     if not isinstance(narrow_bits, int) or narrow_bits >> 31:
         raise located(ArgumentError, f"narrow_bits must be 8, 16 or 32, not {narrow_bits!r}")
     width = checked_name(str(index_width), "an index width")
-    artifact = trace.builder.compile(target, fusion, width, narrow_bits)
+    artifact = trace.builder.compile(target, fusion, width, narrow_bits, reroll)
     counters["compiles"] += 1
 
     model = Model._open(artifact, is_path=False, entry=entry or trace.name)
@@ -94,6 +95,7 @@ class InferenceSession:
         entry: str | None = None,
         target: str | None = None,
         fusion: bool = True,
+        reroll: bool = True,
         index_width: str | int = "auto",
         narrow_bits: int = 32,
     ) -> Model:
@@ -106,6 +108,7 @@ class InferenceSession:
         target: an LLVM CPU name such as "haswell", GPU names such as "sm_80,gfx942", or both; by
             default this machine's. Code for GPUs that are not here can be saved, but not called.
         fusion: False gives a kernel for each op.
+        reroll: False leaves the steps of Python's loops unrolled.
         index_width: "auto", 64 or 32.
         narrow_bits: what an index width of 32 stands for: 8, 16 or 32.
         """
@@ -118,12 +121,13 @@ class InferenceSession:
                 source._trace,
                 target=target,
                 fusion=fusion,
+                reroll=reroll,
                 index_width=index_width,
                 narrow_bits=narrow_bits,
                 entry=entry,
                 weights=weights,
             )
-        if (target, fusion, index_width, narrow_bits) != (None, True, "auto", 32):
+        if (target, fusion, reroll, index_width, narrow_bits) != (None, True, True, "auto", 32):
             raise ArgumentError(f"{source} is compiled already, so it takes no compile options")
         model = Model._open(encode_path(source), is_path=True, entry=entry)
         _runs_here(model, required=True)

@@ -28,6 +28,7 @@ static void build_simplify(fr_pipeline *pipeline, const fr_options *options) {
   fr_pipeline_add(pipeline, "graph-inline,graph-bind-sizes,graph-fold");
   if (fr_pipeline_add_point(pipeline, FR_POINT_GRAPH, options))
     fr_pipeline_add(pipeline, "graph-bind-sizes,graph-fold");
+  fr_pipeline_add(pipeline, "graph-flatten-joins");
 }
 
 static const fr_pipeline_def simplify = {
@@ -37,5 +38,6 @@ static const fr_pipeline_def simplify = {
 };
 
 const fr_pass_def *const fr_graph_passes[] = {&fr_graph_inline, &fr_graph_bind_sizes,
-                                              &fr_graph_fold, NULL};
+                                              &fr_graph_fold,   &fr_graph_flatten_joins,
+                                              &fr_reroll_loops, NULL};
 const fr_pipeline_def *const fr_graph_pipelines[] = {&simplify, NULL};

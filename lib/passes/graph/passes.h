@@ -7,6 +7,10 @@
 #include "lib/ir/inspect.h"
 
 extern const fr_pass_def fr_graph_inline, fr_graph_bind_sizes, fr_graph_fold;
+extern const fr_pass_def fr_graph_flatten_joins, fr_reroll_loops;
+
+// On the module, with `reroll-loops{report=true}`: each run that was rolled or left alone.
+#define FR_ATTR_LOOP_REPORT "graph.loop_report"
 
 // Both end with NULL.
 extern const fr_pass_def *const fr_graph_passes[];

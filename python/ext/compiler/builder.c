@@ -92,15 +92,10 @@ static PyObject *name(PyObject *self, PyObject *Py_UNUSED(unused)) {
   return decode_text(fr_graph_name(graph_of(self)));
 }
 
-static PyObject *compile(PyObject *builder, PyObject *arguments) {
-  fr_compile_options options = {.struct_size = sizeof options};
-  int fusion;
+static PyObject *compile_with(PyObject *builder, const fr_compile_options *options) {
   MlirModule module;
-  if (!PyArg_ParseTuple(arguments, "zpzi", &options.target, &fusion, &options.index_width,
-                        &options.narrow_bits) ||
-      !succeeded(fr_graph_module(graph_of(builder), &module)))
+  if (!succeeded(fr_graph_module(graph_of(builder), &module)))
     return NULL;
-  options.no_fusion = !fusion;
 
   builder_object *self = (builder_object *)builder;
   PyThread_acquire_lock(self->lock, WAIT_LOCK);
@@ -108,7 +103,7 @@ static PyObject *compile(PyObject *builder, PyObject *arguments) {
   PyThreadState *thread = PyEval_SaveThread();
   void *bytes;
   size_t size;
-  fr_status status = fr_compile(module, &options, &bytes, &size);
+  fr_status status = fr_compile(module, options, &bytes, &size);
   PyEval_RestoreThread(thread);
   self->compiling = false;
   PyThread_release_lock(self->lock);
@@ -119,6 +114,22 @@ static PyObject *compile(PyObject *builder, PyObject *arguments) {
   return artifact;
 }
 
+static PyObject *compile(PyObject *builder, PyObject *arguments) {
+  fr_compile_options options = {.struct_size = sizeof options};
+  int fusion, reroll;
+  if (!PyArg_ParseTuple(arguments, "zpzip", &options.target, &fusion, &options.index_width,
+                        &options.narrow_bits, &reroll))
+    return NULL;
+  options.no_fusion = !fusion;
+  options.no_reroll = !reroll;
+  return compile_with(builder, &options);
+}
+
+static PyObject *explain_loops(PyObject *builder, PyObject *Py_UNUSED(unused)) {
+  fr_compile_options options = {.struct_size = sizeof options, .emit = FR_EMIT_LOOPS};
+  return compile_with(builder, &options);
+}
+
 static PyMethodDef methods[] = {
     {"create", create, METH_VARARGS | METH_CLASS, NULL},
     {"parse", parse, METH_VARARGS | METH_CLASS, NULL},
@@ -127,6 +138,7 @@ static PyMethodDef methods[] = {
     {"print", print, METH_O, NULL},
     {"name", name, METH_NOARGS, NULL},
     {"compile", compile, METH_VARARGS, NULL},
+    {"explain_loops", explain_loops, METH_NOARGS, NULL},
     {0},
 };
 
