@@ -86,6 +86,8 @@ class Step:
     # The dtype that it rounds to, if it does.
     rounding: str | None
     operands: list
+    # What Ferrule runs, where that is not `text`.
+    traced: str | None = None
 
 
 def count(shape):
@@ -127,13 +129,19 @@ class Program:
         self.new_input(self.main_dtype, self.random_shape())
         if self.rng.random() < 0.35:
             self.mutable.append(self.new_input(self.main_dtype, self.random_shape()))
-        length = self.rng.randint(3, 24)
+        self.generate()
+        self.choose_outputs()
+
+    def generate(self):
+        self.extend(self.rng.randint(3, 24), FAMILIES)
+
+    def extend(self, steps, families):
+        length = len(self.steps) + steps
         while len(self.steps) < length:
             try:
-                self.rng.choices(*zip(*FAMILIES.items(), strict=True))[0](self)
+                self.rng.choices(*zip(*families.items(), strict=True))[0](self)
             except Unsuitable:
                 continue
-        self.choose_outputs()
 
     def choose_outputs(self):
         used = {operand.name for step in self.steps for operand in step.operands}
@@ -157,7 +165,8 @@ class Program:
         require(all(len(set(size)) == 1 or size in self.symbols for size in shape))
         is_static = not any(size in self.symbols for size in shape)
         captured = self.steps and is_static and self.rng.random() < 0.4
-        value = Value(f"{'c' if captured else 'x'}{len(self.values)}", dtype, tuple(shape), True)
+        number = len(self.inputs) + len(self.constants)
+        value = Value(f"{'c' if captured else 'x'}{number}", dtype, tuple(shape), True)
         for run, state in enumerate(self.states):
             array = self.random_array(dtype, [size[run] for size in shape])
             if captured:
@@ -257,8 +266,8 @@ class Program:
     def __str__(self):
         lines = [f"# {x}: {each}" for x, each in zip(self.inputs, self.input_types(), strict=True)]
         lines += [f"# {name}: {x.dtype}{x.shape}, captured" for name, x in self.constants.items()]
-        lines += [step.text for step in self.steps]
-        return "\n".join([*lines, f"# results: {', '.join(map(str, self.outputs))}"])
+        lines += [step.text if step.traced is None else step.traced for step in self.steps]
+        return "\n".join([*filter(None, lines), f"# results: {', '.join(map(str, self.outputs))}"])
 
     def trace(self, *inputs):
         names = {name: ferrule.functional.asarray(x) for name, x in self.constants.items()}
@@ -477,9 +486,9 @@ def compare(program, run, value, actual, noisy):
     np.testing.assert_allclose(exact(actual), expected, 0, SAFETY * spread, err_msg=value.name)
 
 
-def check(seed, **options):
+def check(seed, kind=Program, **options):
     """Odd seeds have symbolic sizes. `options` go to InferenceSession.load."""
-    program, sizes = Program(seed), {}
+    program, sizes = kind(seed), {}
     try:
         graph = Graph("random", program.trace, program.input_types())
         model = InferenceSession().load(graph, **options)
