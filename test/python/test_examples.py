@@ -20,3 +20,15 @@ def test_mlp():
     assert "Linear(in_dim=10, out_dim=20, bias=True)" in output
     assert "\nfloat32: matches NumPy" in output
     assert "\nbfloat16: matches NumPy" in output
+
+
+def test_rnn():
+    lines = python(ROOT / "examples" / "rnn.py").stdout.splitlines()
+    assert [line.partition(" in ")[0] for line in lines] == [
+        "plain loop, 100 steps: compiled and ran",
+        "plain loop, 1000 steps: compiled and ran",
+        "plain loop, 100 steps: ran",
+        "scan, 100 steps: ran",
+        "scan, 1000 steps: ran",
+    ]
+    assert all("matches NumPy" in line for line in lines)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import peers
-from workloads import MLP, Checkpoint
+from workloads import MLP, Checkpoint, Recurrence
 
 
 def _duration(build: Callable[[], object]) -> float:
@@ -21,6 +21,12 @@ def _duration(build: Callable[[], object]) -> float:
     seconds = time.perf_counter() - start
     del compiled  # only now, so that freeing it is not timed
     return seconds
+
+
+def _peak_bytes() -> int:
+    # Not getrusage, whose peak includes that of the parent before the exec.
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024
 
 
 def compile_mlp(peer: peers.Peer) -> float:
@@ -36,9 +42,26 @@ def peak_memory(peer: peers.Peer, folder: str) -> float:
     feed = peer.gpt2(checkpoint)()
     checkpoint.prefill(feed)
     checkpoint.decode(feed)
-    # Not getrusage, whose peak includes that of the parent before the exec.
-    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kibibytes) * 1024
+    return _peak_bytes()
+
+
+def compile_scan(peer: peers.Peer) -> float:
+    return _duration(peer.rnn(Recurrence()))
+
+
+def first_result_of_loop(peer: peers.Peer, steps: str) -> float:
+    build = peer.rnn(Recurrence(int(steps), unrolled=True))
+
+    def first_call() -> object:
+        run = build()
+        return run, run()
+
+    return _duration(first_call)
+
+
+def peak_memory_of_loop(peer: peers.Peer) -> float:
+    peer.rnn(Recurrence(unrolled=True))()()
+    return _peak_bytes()
 
 
 def in_fresh_process(what: Callable[..., float], peer: str, *arguments: object) -> float:

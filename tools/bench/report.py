@@ -11,7 +11,11 @@ from typing import Any
 from measure import Result
 
 NAME_WIDTH, CELL_WIDTH = 24, 17
-SCALES = {"s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")], "B": [(1e6, "MB")]}
+SCALES = {
+    "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")],
+    "B": [(1e6, "MB")],
+    "lines": [(1.0, "lines")],
+}
 
 
 def processor() -> str:

@@ -6,15 +6,35 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from fresh import compile_gpt2, compile_mlp, in_fresh_process, peak_memory
+from fresh import (
+    compile_gpt2,
+    compile_mlp,
+    compile_scan,
+    first_result_of_loop,
+    in_fresh_process,
+    peak_memory,
+    peak_memory_of_loop,
+)
 from measure import Result, check_agreement, interleave, time_calls
 from peers import Peer
-from workloads import DECODED_TOKENS, OPERATORS, PROMPT_TOKENS, Checkpoint, Feed, Operator, Run
+from workloads import (
+    DECODED_TOKENS,
+    OPERATORS,
+    PROMPT_TOKENS,
+    Checkpoint,
+    Feed,
+    Operator,
+    Recurrence,
+    Run,
+)
 
 Samples = dict[str, list[float]]
 
 COMPILERS = ("ferrule", "jax")
 MEMORY_ALLOWANCE = 300e6
+LOOP_MEMORY = 500e6
+# How much longer the first result may take for ten times the steps.
+LOOP_GROWTH = 12
 
 
 @dataclass
@@ -44,10 +64,12 @@ class Bench:
     def race_gpt2(self, phase: Callable[[Feed], object]) -> Samples:
         return self.race({peer: partial(phase, feed) for peer, feed in self.feeds.items()})
 
-    def race_compilers(self, what: Callable[..., float], *arguments: object) -> Samples:
+    def race_compilers(
+        self, what: Callable[..., float], *arguments: object, rounds: int = 0
+    ) -> Samples:
         names = [name for name in COMPILERS if name in self.peers]
         probes = {name: partial(in_fresh_process, what, name, *arguments) for name in names}
-        return interleave(probes, self.rounds)
+        return interleave(probes, rounds or self.rounds)
 
 
 @dataclass(frozen=True)
@@ -80,6 +102,49 @@ def _memory(bench: Bench) -> Samples:
     return {"ferrule": [peak], "limit": [2 * weights + MEMORY_ALLOWANCE]}
 
 
+def _recurrence(bench: Bench, *, unrolled: bool) -> Samples:
+    """Ferrule in the given form, against each peer's fastest."""
+    return bench.race(
+        {
+            name: peer.rnn(Recurrence(unrolled=unrolled and name == "ferrule"))()
+            for name, peer in bench.peers.items()
+        }
+    )
+
+
+def _first_result_of_loop(bench: Bench) -> Samples:
+    # JAX takes most of a minute for this.
+    return bench.race_compilers(first_result_of_loop, 1000, rounds=1)
+
+
+def _loop_memory(bench: Bench) -> Samples:
+    if "ferrule" not in bench.peers:
+        return {}
+    return {"ferrule": [in_fresh_process(peak_memory_of_loop, "ferrule")], "limit": [LOOP_MEMORY]}
+
+
+def _loop_growth(bench: Bench) -> Samples:
+    if "ferrule" not in bench.peers:
+        return {}
+    first_result = partial(in_fresh_process, first_result_of_loop, "ferrule")
+    probes = {
+        "ferrule": lambda: first_result(10_000),
+        "limit": lambda: LOOP_GROWTH * first_result(1000),
+    }
+    return interleave(probes, bench.rounds)
+
+
+def _loop_code(bench: Bench) -> Samples:
+    if "ferrule" not in bench.peers:
+        return {}
+    from peers.with_ferrule import lowered_lines
+
+    return {
+        "ferrule": [lowered_lines(Recurrence(10_000))],
+        "limit": [lowered_lines(Recurrence(100))],
+    }
+
+
 ROWS = [
     *(Row(work.name, partial(_operator, work), work.target) for work in OPERATORS),
     Row(f"gpt2 prefill {PROMPT_TOKENS}", lambda b: b.race_gpt2(b.checkpoint.prefill)),
@@ -87,4 +152,11 @@ ROWS = [
     Row("gpt2 peak memory", _memory, target=1, unit="B"),
     Row("compile mlp", lambda b: b.race_compilers(compile_mlp), target=1),
     Row("compile gpt2", lambda b: b.race_compilers(compile_gpt2, b.checkpoint.folder), target=0.5),
+    Row("rnn run, plain loop", partial(_recurrence, unrolled=True), target=2.5),
+    Row("rnn run, scan", partial(_recurrence, unrolled=False), target=2.5),
+    Row("rnn compile scan", lambda b: b.race_compilers(compile_scan), target=1),
+    Row("rnn loop, first result", _first_result_of_loop, target=30),
+    Row("rnn loop, 10,000 steps", _loop_growth, target=1),
+    Row("rnn loop, peak memory", _loop_memory, target=1, unit="B"),
+    Row("rnn loop, code size", _loop_code, target=1, unit="lines"),
 ]

@@ -52,6 +52,32 @@ OPERATORS = [
     MLP,
 ]
 
+
+@dataclass(frozen=True)
+class Recurrence:
+    """The network of examples/rnn.py."""
+
+    steps: int = 1000
+    batch: int = 1000
+    hidden: int = 32
+    # Written as a Python loop with a growing concat, for the peers that trace.
+    unrolled: bool = False
+
+    def input(self) -> Array:
+        return np.random.default_rng(0).standard_normal((self.steps, self.batch, 1), np.float32)
+
+    def weights(self) -> dict[str, Array]:
+        rng, square = np.random.default_rng(1), (self.hidden, self.hidden)
+        matrices = {"embed.weight": (self.hidden, 1), "head.weight": (2, self.hidden)}
+        matrices |= {"cell.weight_ih": square, "cell.weight_hh": square}
+        biases = {name.replace("weight", "bias"): shape[:1] for name, shape in matrices.items()}
+        bound = self.hidden**-0.5
+        return {
+            name: rng.uniform(-bound, bound, shape).astype(np.float32)
+            for name, shape in [*matrices.items(), *biases.items()]
+        }
+
+
 PROMPT_TOKENS = 128
 DECODED_TOKENS = 16
 CACHE_TOKENS = PROMPT_TOKENS + DECODED_TOKENS

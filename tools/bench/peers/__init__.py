@@ -6,19 +6,21 @@ import importlib
 from collections.abc import Callable
 from typing import Protocol, cast
 
-from workloads import Checkpoint, Feed, Operator, Run
+from workloads import Checkpoint, Feed, Operator, Recurrence, Run
 
-NAMES = ("ferrule", "jax", "onnxruntime")
+NAMES = ("ferrule", "jax", "onnxruntime", "torch")
 
 
 class Peer(Protocol):
-    """Both functions load their data and give a function that compiles, which is timed alone."""
+    """Each function loads its data and gives a function that compiles, which is timed alone."""
 
     VERSION: str
 
     def operator(self, work: Operator) -> Callable[[], Run]: ...
 
     def gpt2(self, checkpoint: Checkpoint) -> Callable[[], Feed]: ...
+
+    def rnn(self, work: Recurrence) -> Callable[[], Run]: ...
 
 
 def load(name: str) -> Peer:

@@ -8,11 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import ferrule
 from ferrule.dtype import DType
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph, TensorType, ops
 from gpt2 import GPT2, Decoder
-from workloads import EPSILON, Array, Checkpoint, Feed, Operator, Run
+from rnn import RNN, ScanRNN
+from workloads import EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 
 def _revision() -> str:
@@ -27,6 +29,7 @@ def _revision() -> str:
 
 
 VERSION = _revision()
+COMPILER = Path(__file__).resolve().parents[3] / "build" / "bin" / "ferrule-compile"
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matmul": ops.matmul,
@@ -64,3 +67,22 @@ def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
         return feed
 
     return build
+
+
+def rnn(work: Recurrence) -> Callable[[], Run]:
+    x, model = work.input(), RNN() if work.unrolled else ScanRNN()
+    model.load_state_dict(work.weights())
+
+    def build() -> Run:
+        if work.unrolled:
+            return partial(ferrule.jit(model), x)
+        return partial(model.compile(TensorType(DType.float32, ("steps", work.batch, 1))), x)
+
+    return build
+
+
+def lowered_lines(work: Recurrence) -> int:
+    """The length of the plain loop's LLVM IR."""
+    graph = Graph("rnn", RNN(), [TensorType(DType.float32, (work.steps, work.batch, 1))])
+    command = [str(COMPILER), "-", "--emit", "llvm"]
+    return subprocess.check_output(command, input=str(graph), text=True).count("\n")

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Run
+from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 VERSION = jax.__version__
 
@@ -94,5 +94,42 @@ def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
             return logits.block_until_ready()
 
         return feed
+
+    return build
+
+
+def rnn(work: Recurrence) -> Callable[[], Run]:
+    x, w = jax.block_until_ready(jax.device_put(work.input())), work.weights()
+
+    def linear(x: Any, layer: str, suffix: str = "") -> Any:
+        return x @ w[f"{layer}.weight{suffix}"].T + w[f"{layer}.bias{suffix}"]
+
+    def cell(row: Any, h: Any) -> Any:
+        return jnp.tanh(linear(row, "cell", "_ih") + linear(h, "cell", "_hh"))
+
+    def unrolled(x: Any, h: Any) -> Any:
+        rows = iter(linear(x, "embed"))
+        h = cell(next(rows), h)
+        states = h[None]
+        for row in rows:
+            h = cell(row, h)
+            states = jnp.concatenate([states, h[None]])
+        return linear(states.transpose(1, 0, 2), "head")
+
+    # Both outer layers are inside the scan, which keeps each step's data in cache.
+    def scanned(x: Any, h: Any) -> Any:
+        def step(h: Any, row: Any) -> Any:
+            h = cell(linear(row, "embed"), h)
+            return h, linear(h, "head")
+
+        return jax.lax.scan(step, h, x)[1].transpose(1, 0, 2)
+
+    def network(x: Any) -> Any:
+        y = (unrolled if work.unrolled else scanned)(x, jnp.zeros((work.batch, work.hidden)))
+        return jnp.concatenate([y[..., :1], y[..., 1:].cumsum(1)], -1)
+
+    def build() -> Run:
+        function = jax.jit(network).lower(x).compile()
+        return lambda: function(x).block_until_ready()
 
     return build

@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
-from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Run
+from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 VERSION = onnxruntime.__version__
 CONTRIBUTED = "com.microsoft"
@@ -20,7 +20,8 @@ CONTRIBUTED = "com.microsoft"
 class Builder:
     """Values are names. An array given as an operand becomes an initializer."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "bench") -> None:
+        self.name = name
         self.nodes: list[Any] = []
         self.inputs: list[ValueInfoProto] = []
         self.constants: dict[int, tuple[str, Array]] = {}
@@ -32,10 +33,11 @@ class Builder:
     def name_of(self, value: str | Array) -> str:
         if isinstance(value, str):
             return value
-        return self.constants.setdefault(id(value), (f"constant{len(self.constants)}", value))[0]
+        name = f"{self.name}_constant{len(self.constants)}"
+        return self.constants.setdefault(id(value), (name, value))[0]
 
     def __call__(self, op: str, *operands: Any, also: Sequence[str] = (), **attributes: Any) -> str:
-        result = f"value{len(self.nodes)}"
+        result = f"{self.name}_value{len(self.nodes)}"
         names = [self.name_of(operand) for operand in operands]
         self.nodes.append(helper.make_node(op, names, [result, *also], **attributes))
         return result
@@ -49,12 +51,14 @@ class Builder:
     def bias_gelu(self, x: str, bias: Array) -> str:
         return self("FastGelu", x, bias, domain=CONTRIBUTED)
 
-    def session(self, *outputs: str) -> Any:
+    def graph(self, *outputs: str) -> Any:
         results = [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in outputs]
         constants = [numpy_helper.from_array(x, name) for name, x in self.constants.values()]
-        graph = helper.make_graph(self.nodes, "bench", self.inputs, results, constants)
+        return helper.make_graph(self.nodes, self.name, self.inputs, results, constants)
+
+    def session(self, *outputs: str) -> Any:
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(CONTRIBUTED, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        model = helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=9)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = len(os.sched_getaffinity(0))
         return onnxruntime.InferenceSession(
@@ -148,5 +152,33 @@ def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
             return scores
 
         return feed
+
+    return build
+
+
+def rnn(work: Recurrence) -> Callable[[], Run]:
+    """A Scan with all the layers in its body, which beats the RNN operator on this model."""
+    x, w = work.input(), work.weights()
+
+    def step() -> Any:
+        b = Builder("step")
+
+        def linear(x: str, layer: str, suffix: str = "") -> str:
+            return b("Gemm", x, w[f"{layer}.weight{suffix}"], w[f"{layer}.bias{suffix}"], transB=1)
+
+        h, row = b.input("h", (work.batch, work.hidden)), b.input("row", x.shape[1:])
+        h = b(
+            "Tanh", b("Add", linear(linear(row, "embed"), "cell", "_ih"), linear(h, "cell", "_hh"))
+        )
+        return b.graph(h, linear(h, "head"))
+
+    def build() -> Run:
+        b = Builder()
+        zeros = np.zeros((work.batch, work.hidden), np.float32)
+        b("Scan", zeros, b.input("x", x.shape), also=["ys"], body=step(), num_scan_inputs=1)
+        first = b("Split", "ys", also=["second"], axis=2, num_outputs=2)
+        y = b("Concat", first, b("CumSum", "second", np.array(0)), axis=2)
+        result = b("Transpose", y, perm=[1, 0, 2])
+        return partial(b.session(result).run, [result], {"x": x})
 
     return build
