@@ -191,6 +191,8 @@ static PyObject *request_capsule(PyObject *method, PyObject *keywords) {
 }
 
 PyObject *dlpack_import(PyObject *producer, const char *what, import_mode mode) {
+  if (PyCapsule_CheckExact(producer))
+    return consume(producer, what, mode);
   PyObject *method = PyObject_GetAttrString(producer, "__dlpack__");
   PyObject *keywords = method ? Py_BuildValue("{s(ii)}", "max_version", DL_MAJOR, 0) : NULL;
   PyObject *capsule = keywords && choose_stream(producer, what, mode, keywords)

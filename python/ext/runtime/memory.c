@@ -20,6 +20,8 @@ PyObject *memory_view(PyObject *object, const char *what) {
 PyObject *memory_view_as(PyObject *object, const char *what, import_mode mode) {
   if (PyObject_TypeCheck(object, memory_type))
     return Py_NewRef(object);
+  if (PyCapsule_CheckExact(object))
+    return dlpack_import(object, what, mode);
   if (array_check(object))
     return array_import(object, what);
   if (PyObject_HasAttrString(object, "_to_buffer")) {

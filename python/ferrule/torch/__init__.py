@@ -7,4 +7,6 @@ except ModuleNotFoundError as error:
         "ferrule.torch needs PyTorch: pip install 'ferrule[torch]'", name=error.name
     ) from error
 
-__all__: list[str] = []
+from ferrule.torch._backend import FallbackWarning, backend, from_exported
+
+__all__ = ["FallbackWarning", "backend", "from_exported"]

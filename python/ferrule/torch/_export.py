@@ -1,0 +1,166 @@
+"""From a program of torch.export to a Graph."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+
+import ferrule.functional as F
+from ferrule._buffer import Buffer, FilePath, encode_path
+from ferrule._capture import Weight
+from ferrule._graph import Graph
+from ferrule._types import BufferType, TensorType
+from ferrule.dtype import DType
+from ferrule.errors import DTypeError, FileError, FormatError, UnsupportedError
+from ferrule.torch._decompositions import decompositions
+from ferrule.torch._lowering import Lowering, type_of
+from ferrule.torch._nodes import is_bookkeeping, list_refusals, refusal, traced_value
+from ferrule.torch._rules.table import RULES
+from ferrule.torch._sizes import Sizes, sizes_in
+from ferrule.torch._tensors import obstacle
+
+_ITEM = torch.ops.aten._local_scalar_dense.default
+
+
+def _read(path: FilePath) -> ExportedProgram:
+    name = os.fsdecode(encode_path(path))
+    try:
+        with open(name, "rb") as file:
+            return torch.export.load(file)
+    except OSError as error:
+        raise FileError(f"cannot read {name}: {error.strerror}") from None
+    except Exception as error:  # PyTorch's errors have no common base
+        raise FormatError(f"{name} is not a file of torch.export.save: {error}") from error
+
+
+def _in_core_ops(program: ExportedProgram) -> ExportedProgram:
+    table = {**torch.export.default_decompositions(), **decompositions()}
+    return program.run_decompositions({op: table[op] for op in table if op not in RULES})
+
+
+class _Importer:
+    def __init__(self, program: ExportedProgram) -> None:
+        self.program, self.sizes = program, Sizes()
+        signature = program.graph_signature
+        placeholders = program.graph.find_nodes(op="placeholder")
+        self.specs = dict(zip(placeholders, signature.input_specs, strict=True))
+        self.results = list(
+            zip(signature.output_specs, program.graph.output_node().args[0], strict=True)
+        )
+        changed = {
+            spec.target for spec, _ in self.results if spec.kind is not OutputKind.USER_OUTPUT
+        }
+        self.mutable = {
+            self.name_of(node): node for node in placeholders if self.name_of(node) in changed
+        }
+        self.inputs = [
+            node
+            for node, spec in self.specs.items()
+            if spec.kind is InputKind.USER_INPUT
+            and isinstance(traced_value(node), torch.Tensor | torch.SymInt)
+        ]
+        self.inputs += [node for node in self.mutable.values() if node not in self.inputs]
+
+    def name_of(self, node: Node) -> str:
+        return str(self.specs[node].target or node.name)
+
+    def input_types(self) -> list[TensorType]:
+        examples = [traced_value(node) for node in self.inputs]
+        sizes = [size for x in examples for axis, size in sizes_in(x) if axis is not None]
+        for size in sorted(sizes, key=lambda size: not size.node.expr.is_Symbol):
+            self.sizes.declare(size, self.sizes.new_symbol)
+        return [
+            type_of(x, self.sizes, BufferType if node in self.mutable.values() else TensorType)
+            if isinstance(x, torch.Tensor)
+            else TensorType(DType.int64, ())
+            for node, x in zip(self.inputs, examples, strict=True)
+        ]
+
+    def add_weights(self, lowering: Lowering) -> None:
+        stored = {**self.program.state_dict, **self.program.constants}
+        shared: dict[object, Any] = {}
+        for node, spec in self.specs.items():
+            if spec.kind is InputKind.USER_INPUT or node in self.inputs or not node.users:
+                continue
+            name, tensor = self.name_of(node), stored[spec.target]
+            place = tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
+            if place not in shared:
+                shared[place] = lowering.graph.add_weight(name, type_of(tensor, self.sizes))
+                lowering.graph._trace.captures.weights[name] = Weight(None, Buffer(tensor.detach()))
+            lowering.values[node] = shared[place]
+
+    def bound_sizes(self) -> None:
+        """The program was traced for sizes within these limits, and may be wrong for others."""
+        for expression, limits in self.program.range_constraints.items():
+            if not self.sizes.can_express(expression):
+                continue
+            size = self.sizes.convert(expression)
+            if limits.upper.is_Integer and limits.upper < 2**56:
+                F.bound_size(size, int(limits.upper))
+            # PyTorch writes 2 for a size that may be 0 or 1 as well.
+            if limits.lower.is_Integer and limits.lower > 2:
+                F.bound_size(-size, -int(limits.lower))
+
+    def lower(self, lowering: Lowering) -> None:
+        for node in self.program.graph.nodes:
+            value = traced_value(node)
+            if node.target is _ITEM and isinstance(value, torch.SymInt):
+                lowering.locate(node)
+                self.sizes.known[value.node.expr] = F.bind_size(
+                    lowering.value(node.args[0]).reshape()
+                )
+            elif node.target is _ITEM:
+                lowering.values[node] = lowering.value(node.args[0]).reshape()
+            elif node.target is not operator.getitem and not is_bookkeeping(node):
+                reason = refusal(node)
+                if reason is None:
+                    lowering.value(node)
+                else:
+                    lowering.refuse(node, reason)
+
+    def build(self, name: str) -> Graph:
+        for node in self.specs:
+            value = traced_value(node)
+            if node.users and isinstance(value, torch.Tensor) and (problem := obstacle(value)):
+                raise UnsupportedError(f"{self.name_of(node)}: Ferrule does not support {problem}")
+        graph = Graph(name)
+        graph._trace.add_inputs(self.input_types(), list(map(self.name_of, self.inputs)))
+        graph.inputs = tuple(graph._trace.inputs)
+        lowering = Lowering(graph, self.sizes)
+        given = dict(zip(self.inputs, graph.inputs, strict=True))
+        with graph:
+            for node, x in given.items():
+                if isinstance(size := traced_value(node), torch.SymInt):
+                    self.sizes.declare(size, lambda x=x: F.bind_size(x))  # type: ignore[misc]
+                else:
+                    lowering.values[node] = x.copy()
+            self.bound_sizes()
+            self.add_weights(lowering)
+            self.lower(lowering)
+            if lowering.refused:
+                raise UnsupportedError(f"Ferrule lacks these ops:{list_refusals(lowering.refused)}")
+            outputs = []
+            for spec, result in self.results:
+                value = lowering.value(result) if isinstance(result, Node) else result
+                if spec.kind is OutputKind.USER_OUTPUT:
+                    outputs.append(value)
+                else:
+                    given[self.mutable[spec.target]][...] = value
+            graph.output(outputs)
+        return graph
+
+
+def import_program(program: ExportedProgram | FilePath, name: str) -> Graph:
+    if isinstance(program, str | os.PathLike):
+        program = _read(program)
+    if not isinstance(program, ExportedProgram):
+        raise DTypeError(
+            f"expected the result of torch.export.export, or a path, not {type(program).__name__}"
+        )
+    return _Importer(_in_core_ops(program)).build(name)

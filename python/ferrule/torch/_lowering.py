@@ -1,0 +1,104 @@
+"""Applying the rules to the nodes of an FX graph, inside a Ferrule graph."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.node import map_arg
+
+import ferrule.functional as F
+from ferrule._graph import Graph
+from ferrule._tensor import Tensor
+from ferrule._types import TensorType
+from ferrule.errors import Error, InternalError
+from ferrule.torch._nodes import location, maker, traced_value
+from ferrule.torch._rules.table import RULES, Call, convert
+from ferrule.torch._sizes import Sizes, example_of
+from ferrule.torch._tensors import DTYPES, device_of
+
+
+class Lowering:
+    """Its methods run inside `with graph`."""
+
+    def __init__(self, graph: Graph, sizes: Sizes) -> None:
+        self.graph, self.sizes = graph, sizes
+        self.values: dict[Node, Any] = {}
+        # The nodes that a rule gave up on, with its reason.
+        self.refused: dict[Node, str] = {}
+        graph._trace.records_lines = False
+
+    def value(self, node: Node) -> Any:
+        """Lowers the node, and what it needs, unless that has been done."""
+        if node not in self.values:
+            example = traced_value(node)
+            if isinstance(example, torch.SymInt):
+                return self.sizes(example)
+            if isinstance(example, int | float):
+                return example
+            if node.target is operator.getitem:
+                return self.value(node.args[0])[node.args[1]]
+            self.values[node] = self._lower(node)
+        return self.values[node]
+
+    def _lower(self, node: Node) -> Any:
+        call = Call(node, self.sizes)
+        try:
+            args, options = map_arg((node.args, node.kwargs), self.value)
+            self.locate(node)
+            if node.target in _BROADCASTING or torch.Tag.pointwise in node.target.tags:
+                args = [self._stretchable(call, position, x) for position, x in enumerate(args)]
+            results = RULES[node.target](call, *args, **options)
+            listed = results if isinstance(results, tuple | list) else [results]
+            pairs = zip(listed, call.results, strict=True)
+            finished = [None if like is None else self._finish(x, like) for x, like in pairs]
+        except InternalError:
+            raise
+        except Error as error:
+            self.refuse(node, re.sub(r"^(.*:\d+:\d+: )*", "", str(error)))
+            return self.values[node]
+        return finished if isinstance(traced_value(node), tuple | list) else finished[0]
+
+    def locate(self, node: Node) -> None:
+        file, line = location(node)
+        self.graph._trace.builder.set_location(os.fsencode(file), line, 0)
+
+    def refuse(self, node: Node, reason: str) -> None:
+        """Stand-ins for its results let the rest be tried, so that all refusals show at once."""
+        self.refused[maker(node)] = reason
+        self.values[node] = torch.utils._pytree.tree_map(self._stand_in, traced_value(node))
+
+    def _stand_in(self, like: object) -> Tensor:
+        if not isinstance(like, torch.Tensor):
+            return F.zeros(())
+        shape = [
+            self.sizes.declare(size, lambda: F.bind_size(F.full((), 0))) for size in like.shape
+        ]
+        return F.zeros(shape, DTYPES.get(like.dtype), device_of(like.device))
+
+    def _stretchable(self, call: Call, position: int, x: Any) -> Any:
+        """A symbolic size that PyTorch found to be 1, and broadcast, must be a literal 1 here."""
+        if not isinstance(x, Tensor) or all(isinstance(size, int) for size in x.shape):
+            return x
+        facing = zip(x.shape, call.example(position).shape, call.shape[-x.ndim :], strict=False)
+        shape = [
+            1 if own != wanted and example_of(size) == 1 else own for own, size, wanted in facing
+        ]
+        return x.reshape(shape) if len(shape) == x.ndim else x
+
+    def _finish(self, x: Tensor, like: torch.Tensor) -> Tensor:
+        x = convert(x, DTYPES[like.dtype]).to(device_of(like.device))
+        return self.sizes.conform(x, like)
+
+
+_BROADCASTING = (torch.ops.aten.expand.default, torch.ops.aten.copy.default)
+
+
+def type_of(like: torch.Tensor, sizes: Sizes, kind: type[TensorType] = TensorType) -> TensorType:
+    """For an input. A size that cannot be written in the known symbols becomes one itself."""
+    shape = [sizes.declare(size, sizes.new_symbol) for size in like.shape]
+    return kind(DTYPES[like.dtype], shape, device_of(like.device))

@@ -1,0 +1,84 @@
+"""Questions about the nodes of an FX graph of ATen ops."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import re
+from collections.abc import Iterator
+
+import torch
+from torch.fx import Node
+
+from ferrule.torch._rules import RULES
+from ferrule.torch._tensors import obstacle
+
+WRITE = torch.ops.aten.copy_.default
+_PYTORCH = os.path.dirname(torch.__file__) + os.sep
+
+
+def traced_value(node: Node) -> object:
+    return node.meta.get("val")
+
+
+def tensors_of(node: Node) -> Iterator[torch.Tensor]:
+    value = traced_value(node)
+    values = value if isinstance(value, tuple | list) else [value]
+    return (each for each in values if isinstance(each, torch.Tensor))
+
+
+def maker(node: Node) -> Node:
+    """The op that a node is, or is one result of."""
+    return node.args[0] if node.target is operator.getitem else node
+
+
+def is_view(node: Node) -> bool:
+    op = maker(node).target
+    is_alias = getattr(op, "is_view", False) or op is torch.ops.aten._unsafe_view.default
+    return bool(is_alias) and op in RULES
+
+
+def is_bookkeeping(node: Node) -> bool:
+    """An input, or arithmetic or an assertion on sizes and numbers: it computes no tensor."""
+    if node.op != "call_function":
+        return True
+    if node.target is torch.ops.aten._local_scalar_dense.default or "assert" in str(node.target):
+        return True
+    reads_tensors = any(any(True for _ in tensors_of(each)) for each in node.all_input_nodes)
+    is_about_sizes = not reads_tensors or str(node.target).startswith("aten.sym_")
+    return is_about_sizes and not list(tensors_of(node))
+
+
+def refusal(node: Node) -> str | None:
+    """Why Ferrule cannot run an op, as far as that shows before trying."""
+    if node.target not in RULES and node.target is not WRITE:
+        return ""
+    tensors = [tensor for each in (node, *node.all_input_nodes) for tensor in tensors_of(each)]
+    return next(filter(None, map(obstacle, tensors)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _innermost_user_frame(stack: str) -> tuple[str, int]:
+    frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack)]
+    own = [frame for frame in frames if not frame[0].startswith(_PYTORCH)]
+    return (own or frames or [("<graph>", 0)])[-1]
+
+
+def location(node: Node) -> tuple[str, int]:
+    return _innermost_user_frame(node.meta.get("stack_trace") or "")
+
+
+def describe_refusals(refused: dict[Node, str]) -> dict[str, Node]:
+    """Each op, with the case of it that is lacking, and the first node that needs that."""
+    found: dict[str, Node] = {}
+    for node, case in refused.items():
+        found.setdefault(f"{node.target} ({case})" if case else str(node.target), node)
+    return found
+
+
+def list_refusals(refused: dict[Node, str]) -> str:
+    return "".join(
+        "\n  {}:{}: {}".format(*location(node), op)
+        for op, node in describe_refusals(refused).items()
+    )
