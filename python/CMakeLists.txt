@@ -40,7 +40,9 @@ endfunction()
 
 ferrule_python_module(runtime ferrule-rt Python::NumPy)
 ferrule_python_module(compiler ferrule ferrule-rt)
-add_custom_target(ferrule-python DEPENDS ferrule-python-runtime ferrule-python-compiler)
+ferrule_python_module(ir ferrule ferrule-rt)
+add_custom_target(ferrule-python
+  DEPENDS ferrule-python-runtime ferrule-python-compiler ferrule-python-ir)
 
 if(SKBUILD)
   set_target_properties(ferrule ferrule-rt PROPERTIES

@@ -5,6 +5,7 @@ Importing it loads only the runtime. The compiler loads when the first graph is 
 
 from ferrule import driver, dtype, engine, errors, functional, graph, nn, tensor
 from ferrule._jit import jit
+from ferrule._plugins import load_plugin
 from ferrule._stats import stats
 from ferrule.errors import (
     ArgumentError,
@@ -41,6 +42,7 @@ __all__ = [
     "functional",
     "graph",
     "jit",
+    "load_plugin",
     "nn",
     "stats",
     "tensor",

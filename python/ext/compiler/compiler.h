@@ -20,6 +20,10 @@ extern PyMethodDef value_methods[];
 extern PyMethodDef op_methods[];
 extern PyMethodDef control_methods[];
 extern PyMethodDef window_methods[];
+extern PyMethodDef plugin_methods[];
+
+// plugins.c: gives (name, summary, attributes) for each graph op that any plugin has added.
+PyObject *load_plugin(PyObject *module, PyObject *path);
 
 // convert.c: converters for PyArg_ParseTuple's "O&". Text is borrowed from the arguments.
 

@@ -40,6 +40,7 @@ static PyMethodDef functions[] = {
     {"canonicalize_dim", canonicalize_dim, METH_O, NULL},
     {"quote_dim", quote_dim, METH_O, NULL},
     {"promote", promote, METH_VARARGS, NULL},
+    {"load_plugin", load_plugin, METH_O, NULL},
     {"elementwise_table", elementwise_table, METH_NOARGS, NULL},
     {0},
 };
@@ -63,7 +64,8 @@ PyMODINIT_FUNC PyInit__compiler(void) {
     return NULL;
   PyObject *type = PyType_FromSpec(&builder_spec);
   bool ready = type && add_methods(type, value_methods) && add_methods(type, op_methods) &&
-               add_methods(type, control_methods) && add_methods(type, window_methods);
+               add_methods(type, control_methods) && add_methods(type, window_methods) &&
+               add_methods(type, plugin_methods);
   PyObject *module = ready ? PyModule_Create(&definition) : NULL;
   if (module && PyModule_AddType(module, (PyTypeObject *)type) < 0)
     Py_CLEAR(module);
