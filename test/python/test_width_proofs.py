@@ -18,9 +18,9 @@ import gpt2
 import mlp
 
 TOOLS = ROOT / "build" / "bin"
-GPU = ["--rebind-index-widths=target=sm_90a"]
-CPU = ["--cpu-pack-weights", "--kernel-hoist-init", "--kernel-plan-memory", "--cpu-schedule", "--cse"]
-STAGES = {"gpu": GPU, "cpu": [*CPU, "--rebind-index-widths=policy=32"]}
+STAGES = {"gpu": "--lower-to-gpu=target=sm_90a", "cpu": "--lower-to-cpu=policy=32"}
+# z3's own choice for these queries, bit-blasting, runs out of memory.
+Z3 = ["z3", "-t:20000", "-T:300", "-memory:2000", "tactic.default_tactic=(then simplify smt)"]
 
 needs_z3 = pytest.mark.skipif(not shutil.which("z3"), reason="z3 is not installed")
 
@@ -46,19 +46,25 @@ EXAMPLES = {
 }
 
 
-def lower(graph, *passes):
-    command = [TOOLS / "ferrule-opt", "--lower-to-kernel", *passes]
-    done = subprocess.run(command, input=str(graph), capture_output=True, text=True, check=False)
+def opt(text, *flags):
+    command = [TOOLS / "ferrule-opt", *flags]
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    return done.stdout
+    return done
 
 
-def verdicts(graph, passes, folder):
+def with_widths(graph, pipeline):
+    """The IR as it leaves the width passes, in the middle of the pipeline."""
+    flags = ["--lower-to-kernel", pipeline, "--mlir-print-ir-after=verify-index-widths"]
+    return opt(str(graph), *flags).stderr.split("\n", 1)[1]
+
+
+def verdicts(graph, pipeline, folder):
     """How often z3 gave each answer, and the claims that it did not prove."""
     queries = folder / "claims.smt2"
-    lower(graph, *passes, "--verify-index-widths", f"--export-width-obligations=output={queries}")
-    command = ["z3", "-t:20000", "-T:300", queries]
-    lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
+    opt(with_widths(graph, pipeline), f"--export-width-obligations=output={queries}")
+    done = subprocess.run([*Z3, queries], capture_output=True, text=True, check=False)
+    lines = done.stdout.splitlines()
     assert len(lines) == 2 * queries.read_text().count("(check-sat)"), lines[-3:]
     answers = list(zip(lines[::2], lines[1::2], strict=True))
     return collections.Counter(lines[1::2]), [pair for pair in answers if pair[1] != "unsat"]
@@ -79,7 +85,7 @@ def test_narrowings_of_random_graphs_are_proven(tmp_path):
     for seed in range(1, 24, 2):
         program = random_graphs.Program(seed)
         graph = Graph("random", program.trace, program.input_types())
-        counts, unproven = verdicts(graph, ["--rebind-index-widths=narrow-bits=16"], tmp_path)
+        counts, unproven = verdicts(graph, "--lower-to-cpu=narrow-bits=16", tmp_path)
         assert not unproven, f"seed {seed}"
         proven += counts["unsat"]
     assert proven > 100
@@ -87,7 +93,7 @@ def test_narrowings_of_random_graphs_are_proven(tmp_path):
 
 @pytest.mark.parametrize("example", ["mlp", "mlp in bfloat16", "gpt2"])
 def test_bounded_models_are_32_bit_on_a_gpu_without_guards(example):
-    text = lower(EXAMPLES[example](), *GPU, "--verify-index-widths")
+    text = with_widths(EXAMPLES[example](), STAGES["gpu"])
     report = text[: text.index("\n")].split("\\0A")[:-1]
     assert len(report) == text.count("kernel.func") > 1
     assert all("32 bits, proven; " in line for line in report)

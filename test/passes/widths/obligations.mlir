@@ -1,6 +1,6 @@
 // REQUIRES: z3
 // RUN: ferrule-opt %s --export-width-obligations=output=%t.smt2 -o /dev/null
-// RUN: z3 -T:60 %t.smt2 | FileCheck %s
+// RUN: z3 -T:60 -memory:2000 'tactic.default_tactic=(then simplify smt)' %t.smt2 | FileCheck %s
 // RUN: not ferrule-opt %s --export-width-obligations=output=%t.missing/x 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=UNWRITABLE
 // UNWRITABLE: cannot write {{.*}}.missing/x
