@@ -141,19 +141,20 @@ class Decoder:
     def __init__(self, model: GPT2, **options: Any) -> None:
         self.config = config = model.config
         shape = (config.n_head, config.n_positions, config.n_embd // config.n_head)
-        dtype = model.wte.weight.dtype
-        self.cache = [Buffer.zeros(shape, dtype) for _ in range(2 * config.n_layer)]
+        dtype, self.device = model.wte.weight.dtype, model.wte.weight.device
+        self.cache = [Buffer.zeros(shape, dtype, self.device) for _ in range(2 * config.n_layer)]
         self.length = 0
         self.compiled = model.compile(
-            TensorType(DType.int64, [Dim("seq", max=config.n_positions)]),
-            TensorType(DType.int64, []),
-            *[BufferType(dtype, shape)] * len(self.cache),
+            TensorType(DType.int64, [Dim("seq", max=config.n_positions)], self.device),
+            TensorType(DType.int64, []),  # on the host, where sizes are worked out
+            *[BufferType(dtype, shape, self.device)] * len(self.cache),
             **options,
         )
 
     def feed(self, tokens: Sequence[int]) -> npt.NDArray[Any]:
         """Append tokens. Gives logits, whose last row scores the next token."""
-        logits = self.compiled(np.asarray(tokens, np.int64), self.length, *self.cache)
+        placed = Buffer.from_numpy(np.asarray(tokens, np.int64)).to(self.device)
+        logits = self.compiled(placed, self.length, *self.cache)
         self.length += len(tokens)
         return np.asarray(logits)
 

@@ -40,7 +40,7 @@ def main() -> None:
         error = np.abs(np.asarray(compiled(x), np.float64) - with_numpy(model, x)).max()
         if not error < tolerance:
             raise SystemExit(f"{dtype}: differs from NumPy by {error:.1e}")
-        print(f"{dtype}: matches NumPy to {error:.1e}")
+        print(f"{dtype} on {x.device}: matches NumPy to {error:.1e}")
 
 
 if __name__ == "__main__":

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from ferrule.driver import CPU
+from ferrule.driver import CPU, Accelerator, Buffer, accelerator_count
 from ferrule.dtype import DType
 from ferrule.engine import InferenceSession
 from ferrule.graph import DeviceRef, Graph, TensorType, ops
 
 
 def main() -> None:
-    vector = TensorType(DType.float32, (1024,), DeviceRef.CPU())
+    device = Accelerator() if accelerator_count() else CPU()
+    vector = TensorType(DType.float32, (1024,), DeviceRef.from_device(device))
     graph = Graph("s", lambda x: ops.sum(x), input_types=[vector])
     print(graph)
 
-    model = InferenceSession(devices=[CPU()]).load(graph)
-    (total,) = model.execute(np.arange(1024, dtype=np.float32))
+    model = InferenceSession(devices=[device]).load(graph)
+    (total,) = model.execute(Buffer(np.arange(1024, dtype=np.float32), device))
     print("0 + 1 + ... + 1023 =", total.to_numpy())
 
 

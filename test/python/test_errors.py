@@ -3,18 +3,19 @@
 import builtins
 import re
 import sys
+import textwrap
 
 import numpy as np
 import pytest
 
 import ferrule
 import ferrule.functional as F
-from ferrule.driver import Accelerator, Buffer, DeviceSpec, accelerator_count, load_devices
+from ferrule.driver import Buffer
 from ferrule.engine import InferenceSession
-from ferrule.graph import DeviceRef, Dim, Graph, TensorType
+from ferrule.graph import Dim, Graph, TensorType
 from ferrule.nn import Linear, Module
 from ferrule.tensor import Tensor
-from harness import build, call, f32, floats, sample
+from harness import build, call, f32, floats, python, sample
 
 # x is float32 [4, 8], y is float32 [6, 2] and i is uint8 [3].
 MISTAKES = [
@@ -192,16 +193,15 @@ def test_a_failed_allocation_is_an_error():
     assert model(2)[0].shape == (2,)
 
 
-def test_there_is_no_accelerator():
-    assert accelerator_count() == 0
-    for request in (Accelerator, lambda: load_devices([DeviceSpec.accelerator(0)])):
-        with pytest.raises(ferrule.DeviceError, match="no GPU was found"):
-            request()
-    on_gpu = TensorType("float32", [2], DeviceRef.GPU(0))
-    with pytest.raises(ferrule.DeviceError, match=r"test_errors.py.*add"):
-        Graph("g", F.add, [f32(2), on_gpu])
-    with pytest.raises(ferrule.Error, match=r"(?i)gpu"):
-        build(F.negative, on_gpu)
+def test_without_a_gpu_the_error_gives_the_reason():
+    source = """
+        from ferrule.driver import DeviceSpec, accelerator_count, load_devices
+        print(accelerator_count())
+        load_devices([DeviceSpec.accelerator(0)])
+    """
+    result = python("-c", textwrap.dedent(source), status=1)
+    assert result.stdout == "0\n"
+    assert re.search("DeviceError: .*no GPU was found.*\nCUDA: .*\nHIP: ", result.stderr)
 
 
 def test_each_error_is_also_a_builtin():

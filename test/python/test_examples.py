@@ -6,7 +6,7 @@ def output_of(name):
 
 
 def test_add():
-    assert output_of("add.py") == "[11. 22. 33. 44.]\n"
+    assert output_of("add.py") == "[11. 22. 33. 44.] on cpu:0\n"
 
 
 def test_sum():
@@ -18,8 +18,8 @@ def test_sum():
 def test_mlp():
     output = output_of("mlp.py")
     assert "Linear(in_dim=10, out_dim=20, bias=True)" in output
-    assert "\nfloat32: matches NumPy" in output
-    assert "\nbfloat16: matches NumPy" in output
+    assert "\nfloat32 on cpu:0: matches NumPy" in output
+    assert "\nbfloat16 on cpu:0: matches NumPy" in output
 
 
 def test_rnn():

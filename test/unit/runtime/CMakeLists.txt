@@ -2,10 +2,11 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib) # for the simulator
 
-add_library(sample-code MODULE support/sample_code.c)
+add_library(sample-code MODULE support/sample_code.c support/sample_gpu_code.c)
 
-add_library(sample-model STATIC support/sample_model.c)
+add_library(sample-model STATIC support/sample_model.c support/sample_gpu_model.c)
 add_dependencies(sample-model sample-code)
 target_compile_definitions(sample-model PRIVATE SAMPLE_CODE="$<TARGET_FILE:sample-code>")
 target_link_libraries(sample-model PUBLIC ferrule-rt-objects)

@@ -1,0 +1,80 @@
+"""Where the tests run. FERRULE_TEST_DEVICE chooses:
+
+    cpu      the default. Tests that ask for the fixture `gpu` get a simulated sm_86.
+    sm_NN    the simulator
+    gfxNNN   the HIP test double
+    gpu      this machine's first GPU
+
+With a GPU, a test of the CPU runs unchanged: all that it compiles is placed on the GPU, and its
+arguments and results are copied there and back. Programs that a test starts see no GPU.
+"""
+
+import contextvars
+import ctypes
+import os
+from pathlib import Path
+from unittest import mock
+
+import ferrule
+from ferrule import _compiler, _context, _runtime
+from ferrule.driver import CPU, Accelerator, Buffer, accelerator_count
+from ferrule.engine import Model
+
+DEVICE = os.environ.get("FERRULE_TEST_DEVICE") or "cpu"
+BUILD = Path(ferrule.__file__).parents[2]
+NO_GPUS = {"FERRULE_SIM": "", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+
+
+def settings_for(*chips, hip_version=6):
+    """An environment in which a program finds these GPUs and no others."""
+    settings = {name: value for name, value in os.environ.items() if name not in NO_GPUS}
+    if chips[0].startswith("sm_"):
+        return {**settings, "FERRULE_SIM": ",".join(chips)}
+    return {
+        **settings,
+        "CUDA_VISIBLE_DEVICES": "",
+        "HIP_DOUBLE_CHIPS": ",".join(chips),
+        "LD_LIBRARY_PATH": str(BUILD / "test" / "hip" / str(hip_version)),
+    }
+
+
+def find_gpus():
+    """Drivers read their settings once, so this comes before any test."""
+    settings = dict(os.environ)
+    if DEVICE != "gpu":
+        settings = settings_for(*(("sm_86", "sm_90a") if DEVICE == "cpu" else (DEVICE, DEVICE)))
+    if DEVICE.startswith("gfx"):
+        ctypes.CDLL(f"{settings['LD_LIBRARY_PATH']}/libamdhip64.so.6")
+    with mock.patch.dict(os.environ, settings, clear=True):
+        if accelerator_count() == 0:
+            Accelerator()  # says why
+    os.environ.update(NO_GPUS)
+    _context._default_device = contextvars.ContextVar("device", default=CPU())  # noqa: B039
+
+
+def _through_gpu(model, *inputs, out=None):
+    types = model.input_types
+    placed = list(inputs)
+    for index, (given, declared) in enumerate(zip(inputs, types, strict=False)):
+        if hasattr(given, "__dlpack__") or hasattr(given, "__array__"):
+            placed[index] = Buffer.from_dlpack(given).to(declared.device)
+    results = [each.to(CPU()) for each in _runtime.Executable.execute(model, *placed)]
+    for given, copy, spec in zip(inputs, placed, model._argument_specs(), strict=True):
+        if spec[-1] and copy is not given:
+            Buffer.from_dlpack(given).inplace_copy_from(copy)
+    for index, target in enumerate(out if isinstance(out, list | tuple) else [out]):
+        if target is not None:
+            results[index], computed = Buffer.from_dlpack(target), results[index]
+            results[index].inplace_copy_from(computed)
+    return results
+
+
+def redirect_to_gpu(monkeypatch):
+    compile_as_asked, architecture = _compiler.Builder.compile, Accelerator().architecture
+
+    def compile_for_gpu(builder, target, *options):
+        return compile_as_asked(builder, ",".join(filter(None, [target, architecture])), *options)
+
+    monkeypatch.setattr(_compiler.Builder, "compile", compile_for_gpu)
+    monkeypatch.setattr(Model, "execute", _through_gpu)
+    monkeypatch.setattr(Model, "__call__", _through_gpu)

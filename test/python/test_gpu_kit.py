@@ -1,0 +1,52 @@
+"""A small kit, made and run as the full one is."""
+
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from devices import settings_for
+from harness import ROOT, python
+
+pytestmark = pytest.mark.cpu_only
+
+
+@pytest.fixture(scope="module")
+def kit(tmp_path_factory):
+    made, only = tmp_path_factory.mktemp("made"), "mlp or out_of_range or half_floats_accumulate"
+    maker = ROOT / "tools" / "gpu_kit" / "make.py"
+    python(maker, "--output", made, "--targets", "sm_80,gfx942", "--only", only)
+    return made.rename(made.with_name("moved"))
+
+
+@pytest.mark.parametrize("chip", ["sm_90a", "gfx942"])
+def test_it_passes(kit, chip, tmp_path):
+    report = tmp_path / "report.json"
+    options = "--no-torch", "--seconds", 0, "--report", report
+    python("-E", kit / "check.py", *options, env=settings_for(chip))
+    outcome = json.loads(report.read_text())
+    assert outcome["passed"] >= 5
+    assert (outcome["failed"], outcome["gpus"][0]["architecture"]) == ({}, chip)
+    assert list(outcome["times"]) == ["mlp call float32", "mlp call bfloat16"]
+
+
+def test_it_holds_no_compiler(kit):
+    for path in (*kit.glob("bin/*"), *kit.glob("lib/*")):
+        assert not any(name in path.read_bytes() for name in (b"libLLVM", b"libMLIR")), path
+
+
+def test_a_wrong_value_or_no_gpu_fails(kit, tmp_path):
+    assert "no GPU was found" in python(kit / "check.py", status=1).stdout
+    damaged = shutil.copytree(kit, tmp_path / "kit")
+    with (
+        zipfile.ZipFile(kit / "cases.zip") as old,
+        zipfile.ZipFile(damaged / "cases.zip", "w") as new,
+    ):
+        target = json.loads(old.read("index.json"))["benchmarks"][0]["expected"]["file"]
+        for name in old.namelist():
+            new.writestr(name, old.read(name)[:-4] + bytes(4) if name == target else old.read(name))
+    output = python(
+        damaged / "check.py", "--seconds", 0, env=settings_for("sm_86"), status=1
+    ).stdout
+    assert "FAILED mlp call float32: 1 of 50 differ; element 49 is" in output
