@@ -98,7 +98,10 @@ typedef struct sim_pool_properties {
 #include <cuda.h>
 #pragma GCC visibility pop
 // The first version of this one is still the one that every driver has.
+#ifdef cuEventElapsedTime
 #undef cuEventElapsedTime
+SIM_EXPORT __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
+#endif
 
 #define SIM_CHECK_ERROR(name, value, text) _Static_assert((name) == (value), #name);
 #define SIM_CHECK_CONSTANT(name, value) _Static_assert((name) == (value), #name);

@@ -54,6 +54,7 @@ static void skip_space(sim_parser *p) {
       at += strcspn(at, "\n");
     } else if (at[0] == '/' && at[1] == '*') {
       const char *end = strstr(at + 2, "*/");
+      p->token.line = p->line;
       if (!end)
         sim_reject(p, "a comment does not end");
       while (at < end + 2)

@@ -1,6 +1,7 @@
 """Drives libferrule-sim through the CUDA Driver API, with none of Ferrule's runtime between."""
 
 import ctypes
+import functools
 import importlib.util
 import json
 import os
@@ -96,6 +97,11 @@ class Driver:
         extents = [int(n) for size in (grid, block) for n in (*np.atleast_1d(size), 1, 1)[:3]]
         self.cuLaunchKernel(function, *extents, shared, stream, pointers, c_void_p())
 
+    def launch_packed(self, function, packed, block):
+        size = c_size_t(len(packed))
+        extra = (c_void_p * 5)(1, ctypes.cast(packed, c_void_p), 2, ctypes.addressof(size), 0)
+        self.cuLaunchKernel(function, 1, 1, 1, block, 1, 1, 0, 0, 0, extra)
+
     def run(self, function, *arguments, **geometry):
         """Copies the arrays among `arguments` to the device, launches, and copies them back."""
         if isinstance(function, str):
@@ -133,3 +139,17 @@ mov.u32 %t, %tid.x; mov.u32 %r0, %ctaid.x; mov.u32 %i, %ntid.x; mad.lo.u32 %i, %
 {body}
 }}
 """
+
+
+@functools.cache
+def shared_driver(devices):
+    driver = Driver(devices, FERRULE_SIM_TIMEOUT="100M")
+    driver.enter()
+    return driver
+
+
+def fresh_device(devices="sm_90a"):
+    """A driver whose first device is current, and holds nothing from other tests."""
+    driver = shared_driver(devices)
+    driver.reset()
+    return driver

@@ -1,0 +1,60 @@
+"""What kernels cost on the simulated GPU that FERRULE_SIM selects. See docs/simulator.md."""
+
+import ctypes
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ferrule.driver import Accelerator, accelerator_count
+from ferrule.errors import DeviceError
+
+__all__ = ["Counters", "count"]
+
+
+@dataclass(frozen=True)
+class Counters:
+    """The totals of one kernel's launches. They are counts, and say nothing of time."""
+
+    kernel: str
+    launches: int
+    warp_instructions: int
+    thread_instructions: int
+    global_loads: int
+    global_stores: int
+    sectors: int
+    ideal_sectors: int
+    minimum_sectors: int
+    shared_accesses: int
+    bank_conflicts: int
+    tensor_instructions: int
+
+
+def _totals() -> dict[str, dict[str, int]]:
+    for index in range(accelerator_count()):
+        Accelerator(index).synchronize()
+    try:
+        read = ctypes.CDLL("libferrule-sim.so", mode=os.RTLD_NOLOAD).fr_sim_counters
+    except OSError:
+        raise DeviceError("only a simulated GPU has counters: set FERRULE_SIM=sm_86") from None
+    read.argtypes, read.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_size_t
+    text = ctypes.create_string_buffer(1)
+    while (needed := read(text, len(text))) > len(text):
+        text = ctypes.create_string_buffer(needed)
+    return {row.pop("kernel"): row for row in json.loads(text.value)}
+
+
+@contextmanager
+def count() -> Iterator[list[Counters]]:
+    """Give a list that, once the block ends, has an entry for each kernel that ran in it.
+
+    Waits for every GPU on entry and on exit. Raises DeviceError without the simulator.
+    """
+    kernels: list[Counters] = []
+    before = _totals()
+    yield kernels
+    for kernel, totals in _totals().items():
+        added = {name: n - before.get(kernel, {}).get(name, 0) for name, n in totals.items()}
+        if added["launches"]:
+            kernels.append(Counters(kernel, **added))
