@@ -9,8 +9,9 @@
 enum { SHARED_SPACE = 3 };
 
 void fr_add_gpu_lowering(fr_pipeline *pipeline, const fr_options *options) {
-  fr_pipeline_add(pipeline, "gpu.module(convert-scf-to-cf,convert-math-to-llvm)");
+  fr_pipeline_add(pipeline, "gpu.module(convert-math-to-llvm)");
   fr_pipeline_add_with(pipeline, fr_gpu_legalize.flag, options);
+  fr_pipeline_add(pipeline, "gpu.module(convert-scf-to-cf)");
   fr_arena arena = {0};
   fr_gpu gpu;
   fr_status status = fr_describe_gpu(&arena, fr_option_string(options, "target"), &gpu);

@@ -2,8 +2,8 @@
 //
 // In:  a gpu.module after convert-math-to-llvm.
 // Out: the same kernels. Maths that the conversions would send to libdevice or ocml calls an LLVM
-//      intrinsic by name. For AMD, stack memory is in its own address space, and a kernel with no
-//      known block size allows the largest.
+//      intrinsic by name. For AMD, stack memory is in its own address space. Kernels and loops
+//      carry the hints that keep the back ends from spilling registers.
 // What would make LLVM end the process, or a driver refuse the image, is an error here.
 #include "ferrule/diagnostics.h"
 #include "lib/ir/inspect.h"
@@ -99,15 +99,38 @@ static bool legalize_op(fr_arena *arena, const fr_gpu *gpu, MlirOperation op) {
   return true;
 }
 
-static bool legalize_symbol(const fr_gpu *gpu, MlirOperation op) {
+// Nothing moves across a barrier, so copies of such a loop's body would only cost registers. A
+// thread's arrays, though, stay in memory unless the loops over them are unrolled.
+static void keep_barrier_loops_rolled(fr_arena *arena, MlirOperation kernel) {
+  if (fr_collect_ops(arena, kernel, "llvm.alloca").count)
+    return;
+  MlirAttribute rolled = mlirAttributeParseGet(
+      mlirOperationGetContext(kernel), fr_str("#llvm.loop_annotation<unroll = <disable = true>>"));
+  fr_op_list barriers = fr_collect_ops(arena, kernel, "gpu.barrier");
+  for (size_t i = 0; i < barriers.count; i++)
+    for (MlirOperation loop = barriers.items[i]; (loop = fr_enclosing(loop, "scf.for")).ptr;)
+      fr_set_attr(loop, "loop_annotation", rolled);
+}
+
+static void set_launch_bounds(const fr_gpu *gpu, MlirOperation kernel) {
+  MlirContext context = mlirOperationGetContext(kernel);
+  bool has_block_size = fr_get_attr(kernel, "known_block_size").ptr;
+  // Upstream's default is 256 threads.
+  if (gpu->vendor == FR_GPU_AMD && !has_block_size)
+    fr_set_attr(kernel, "rocdl.flat_work_group_size", fr_string_attr(context, "1,1024"));
+  // Otherwise ptxas spills registers to fit more blocks on a multiprocessor.
+  if (gpu->vendor == FR_GPU_NVIDIA && has_block_size)
+    fr_set_attr(kernel, "nvvm.minctasm", mlirIntegerAttrGet(mlirIntegerTypeGet(context, 32), 1));
+}
+
+static bool legalize_symbol(fr_arena *arena, const fr_gpu *gpu, MlirOperation op) {
   MlirAttribute name = fr_get_attr(op, "sym_name");
   if (name.ptr && !check_name(op, fr_string_of_attr(name)))
     return false;
-  // Upstream's default is 256 threads.
-  if (gpu->vendor == FR_GPU_AMD && fr_op_is(op, "gpu.func") &&
-      !fr_get_attr(op, "known_block_size").ptr)
-    fr_set_attr(op, "rocdl.flat_work_group_size",
-                fr_string_attr(mlirOperationGetContext(op), "1,1024"));
+  if (fr_op_is(op, "gpu.func")) {
+    set_launch_bounds(gpu, op);
+    keep_barrier_loops_rolled(arena, op);
+  }
   return true;
 }
 
@@ -115,7 +138,9 @@ static bool run(MlirOperation module, const fr_options *options) {
   fr_arena arena = {0};
   fr_gpu gpu;
   bool succeeded = fr_gpu_from_options(&arena, module, options, &gpu);
-  FR_FOR_EACH_OP(op, fr_body(module, 0)) { succeeded = succeeded && legalize_symbol(&gpu, op); }
+  FR_FOR_EACH_OP(op, fr_body(module, 0)) {
+    succeeded = succeeded && legalize_symbol(&arena, &gpu, op);
+  }
   fr_op_list ops = fr_collect_ops(&arena, module, NULL);
   for (size_t i = 0; succeeded && i < ops.count; i++)
     succeeded = legalize_op(&arena, &gpu, ops.items[i]);

@@ -36,6 +36,36 @@ gpu.module @kernels {
 
 // -----
 
+// CHECK: #[[NEVER:.+]] = #llvm.loop_unroll<disable = true>
+// CHECK: #[[ROLLED:.+]] = #llvm.loop_annotation<unroll = #[[NEVER]]>
+// CHECK-LABEL: @loops_around_barriers_stay_rolled(
+// CHECK: "inner"
+// CHECK-NEXT: }{{$}}
+// CHECK: } {loop_annotation = #[[ROLLED]]}
+// CHECK-LABEL: @unless_there_are_arrays(
+// CHECK-NOT: loop_annotation
+// CHECK: gpu.return
+gpu.module @kernels {
+  gpu.func @loops_around_barriers_stay_rolled(%a: i32, %b: i32) kernel {
+    scf.for %i = %a to %b step %b : i32 {
+      scf.for %j = %a to %b step %b : i32 {
+        gpu.printf "inner"
+      }
+      gpu.barrier
+    }
+    gpu.return
+  }
+  gpu.func @unless_there_are_arrays(%a: i32, %b: i32) kernel {
+    %array = llvm.alloca %b x i32 : (i32) -> !llvm.ptr
+    scf.for %i = %a to %b step %b : i32 {
+      gpu.barrier
+    }
+    gpu.return
+  }
+}
+
+// -----
+
 gpu.module @kernels {
   // expected-error @+1 {{'a.b-c' cannot be a name on a GPU}}
   gpu.func @"a.b-c"() kernel {
