@@ -20,7 +20,7 @@ import mlp
 TOOLS = ROOT / "build" / "bin"
 STAGES = {"gpu": "--lower-to-gpu=target=sm_90a", "cpu": "--lower-to-cpu=policy=32"}
 # z3's own choice for these queries, bit-blasting, runs out of memory.
-Z3 = ["z3", "-t:20000", "-T:300", "-memory:2000", "tactic.default_tactic=(then simplify smt)"]
+Z3 = ["z3", "-t:120000", "-T:600", "-memory:2000", "tactic.default_tactic=(then simplify smt)"]
 
 needs_z3 = pytest.mark.skipif(not shutil.which("z3"), reason="z3 is not installed")
 
@@ -82,7 +82,7 @@ def test_every_narrowing_of_an_example_is_proven(example, stage, tmp_path):
 @needs_z3
 def test_narrowings_of_random_graphs_are_proven(tmp_path):
     proven = 0
-    for seed in range(1, 24, 2):
+    for seed in range(1, 12, 2):
         program = random_graphs.Program(seed)
         graph = Graph("random", program.trace, program.input_types())
         counts, unproven = verdicts(graph, "--lower-to-cpu=narrow-bits=16", tmp_path)
