@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 static const fr_pass_def *const passes[] = {
+    &fr_optimize_loops,
     &fr_graph_fuse,
     &fr_merge_equal_kernels,
     &fr_normalize_kernels,
@@ -24,6 +25,7 @@ static const fr_pass_def *const passes[] = {
     &fr_export_width_obligations,
     &fr_expand_math,
     &fr_expand_half_floats,
+    &fr_cpu_block_rows,
     &fr_cpu_pack_weights,
     &fr_cpu_schedule,
     &fr_cpu_kernel_to_llvm,

@@ -34,7 +34,10 @@ typedef struct fr_kernel_writer {
   fr_host *host;
   fr_group *group;
   MlirOperation op;
-  fr_builder top; // before the kernel's loop
+  fr_builder top;        // before the kernel's loop
+  fr_builder *loops;     // where the group's loops go
+  fr_variable step;      // of the scan that the kernel runs, if it has a value
+  MlirValue destination; // the group's
   FR_ARRAY(MlirValue) arguments;
   fr_map parameters;
 } fr_kernel_writer;
@@ -46,6 +49,8 @@ void fr_launch_kernel(const fr_kernel_writer *w);
 MlirValue fr_kernel_parameter(fr_kernel_writer *w, MlirValue on_host);
 // Emits the kernel and its launch. `destination` is a flat buffer.
 void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination);
+// Emits only its loops, as part of a larger kernel.
+void fr_emit_group_in(fr_kernel_writer *w, fr_builder *b, fr_group *group, MlirValue destination);
 void fr_emit_copy(fr_host *host, MlirValue to, MlirValue from, fr_size count);
 
 // emit_elements.c
@@ -71,6 +76,8 @@ MlirValue fr_allocate_flat(fr_host *host, const fr_shape *shape);
 fr_host fr_enter_region(const fr_host *outer, const fr_region *region, fr_builder body);
 // Its checks, its tensors, and the copies of its results. Afterwards it can compute no size.
 bool fr_emit_region(fr_host *host);
+// In place of that, for a region whose work a kernel does.
+void fr_emit_only_checks(fr_host *host);
 // Puts the host function in place of the plan's function.
 bool fr_emit_host_function(fr_plan *plan, MlirSymbolTable symbols, size_t *kernel_count);
 

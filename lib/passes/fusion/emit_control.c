@@ -1,6 +1,6 @@
 // Loops and branches in the host function. Their values are all in memory, so scf carries none.
 #include "dialects/graph/control.h"
-#include "lib/passes/fusion/emit.h"
+#include "lib/passes/fusion/recurrence.h"
 
 static MlirValue load_predicate(fr_builder *b, const fr_control *control) {
   MlirValue memory = fr_stored_as(control->predicate)->round.storage->flat;
@@ -16,6 +16,17 @@ static bool emit_and_yield(fr_host *inside) {
 static bool emit_scan(fr_host *host, const fr_control *control) {
   MlirValue zero = fr_host_size(host, fr_size_of(0)), one = fr_host_size(host, fr_size_of(1));
   MlirValue length = fr_host_size(host, fr_scan_length(control->start->op));
+  fr_recurrence whole = {.control = control};
+  if (host->plan->fuse && fr_list_stages(host->plan, &whole) &&
+      fr_split_into_rows(host->plan, &whole)) {
+    if (control->regions[0].checks.count) {
+      fr_branch runs = fr_if(&host->body, fr_cmpi(&host->body, FR_SGT, length, zero));
+      fr_host body = fr_enter_region(host, &control->regions[0], runs.then);
+      fr_emit_only_checks(&body);
+      fr_yield(&body.body, FR_NO_VALUES);
+    }
+    return fr_emit_recurrence(host, &whole);
+  }
   fr_loop loop = fr_for(&host->body, zero, length, one, FR_NO_VALUES);
   fr_host body = fr_enter_region(host, &control->regions[0], loop.body);
   fr_define_step(&body, control->step, loop.index);

@@ -1,12 +1,19 @@
 // The scalar code of a kernel: indices, loads, and each op's element.
 #include "lib/passes/fusion/emit.h"
 
-static bool is_not_index(fr_atom leaf, bool nested, void *data) {
-  (void)nested, (void)data;
-  return leaf.kind != FR_ATOM_INDEX || leaf.x.constant >= FR_FIRST_STEP;
+static bool is_own_step(const fr_kernel_writer *w, fr_atom atom) {
+  return w->step.value.ptr && fr_size_same(fr_size_of_atom(atom.attr), w->step.index);
 }
 
-static bool is_invariant(fr_size size) { return fr_size_each_leaf(size, is_not_index, NULL); }
+static bool is_known_to_host(fr_atom leaf, bool nested, void *writer) {
+  (void)nested;
+  return leaf.kind != FR_ATOM_INDEX ||
+         (leaf.x.constant >= FR_FIRST_STEP && !is_own_step(writer, leaf));
+}
+
+static bool is_invariant(fr_kernel_writer *w, fr_size size) {
+  return fr_size_each_leaf(size, is_known_to_host, w);
+}
 
 // What no counter changes is the host's to compute.
 static MlirValue emit_invariant(fr_kernel_writer *w, fr_size size) {
@@ -23,25 +30,26 @@ static MlirValue emit_invariant(fr_kernel_writer *w, fr_size size) {
 
 // Only reshapes divide positions, and by sizes of a tensor: where such a size is not positive, no
 // element is wanted. So those quotients keep their dividend's sign.
-static bool is_natural(fr_size position) {
+static bool is_natural(fr_kernel_writer *w, fr_size position) {
   fr_atom atom;
   if (position.constant >= 0 && fr_size_match_atom(position, &atom) &&
-      atom.kind == FR_ATOM_FLOORDIV && !is_invariant(atom.x))
-    return is_natural(atom.x);
+      atom.kind == FR_ATOM_FLOORDIV && !is_invariant(w, atom.x))
+    return is_natural(w, atom.x);
   return fr_size_proven_le(fr_size_of(0), position);
 }
 
 // Null for a counter that another counts for.
 static MlirValue emit_varying_atom(fr_kernel_writer *w, fr_scope *scope, fr_atom atom) {
   if (atom.kind == FR_ATOM_INDEX)
-    return fr_emit_variable(w, w->group->variables.items[atom.x.constant]);
+    return fr_emit_variable(w, is_own_step(w, atom) ? &w->step
+                                                    : w->group->variables.items[atom.x.constant]);
   MlirValue value = {fr_map_get(&scope->atoms, atom.attr.ptr)};
   if (!value.ptr) {
     MlirValue x = fr_emit_index(w, scope, atom.x);
     MlirValue y = fr_emit_index(w, scope, atom.y);
     fr_builder *b = &scope->builder;
     value =
-        atom.kind == FR_ATOM_FLOORDIV && is_natural(atom.x)
+        atom.kind == FR_ATOM_FLOORDIV && is_natural(w, atom.x)
             ? fr_binary(b, "arith.divsi", x, fr_index_max(b, y, emit_invariant(w, fr_size_of(1))))
             : fr_emit_atom(b, atom, x, y);
     fr_map_put(w->host->plan->arena, &scope->atoms, atom.attr.ptr, value.ptr);
@@ -49,7 +57,7 @@ static MlirValue emit_varying_atom(fr_kernel_writer *w, fr_scope *scope, fr_atom
   return value;
 }
 
-static bool find_varying_atom(fr_size index, fr_atom *out) {
+static bool find_varying_atom(fr_kernel_writer *w, fr_size index, fr_atom *out) {
   bool found = false;
   for (size_t t = 0; t < fr_size_term_count(index); t++)
     for (size_t f = 0; f < fr_size_degree(index, t); f++) {
@@ -57,7 +65,7 @@ static bool find_varying_atom(fr_size index, fr_atom *out) {
       fr_atom atom = fr_size_atom(index, t, f);
       bool is_earlier = !found || (atom.kind == FR_ATOM_INDEX && out->kind == FR_ATOM_INDEX &&
                                    atom.x.constant < out->x.constant);
-      if (is_earlier && !is_invariant(fr_size_of_atom(atom.attr))) {
+      if (is_earlier && !is_invariant(w, fr_size_of_atom(atom.attr))) {
         *out = atom;
         found = true;
       }
@@ -69,7 +77,7 @@ static bool find_varying_atom(fr_size index, fr_atom *out) {
 static MlirValue emit_varying_part(fr_kernel_writer *w, fr_scope *scope, fr_size *index) {
   MlirValue sum = {0};
   fr_atom atom;
-  while (find_varying_atom(*index, &atom)) {
+  while (find_varying_atom(w, *index, &atom)) {
     fr_size factor;
     fr_size_factor_out(*index, atom.attr, &factor, index);
     MlirValue term = emit_varying_atom(w, scope, atom);
@@ -232,7 +240,7 @@ MlirValue fr_emit_element(fr_kernel_writer *w, fr_element *element) {
     return element->value;
   fr_builder *b = &element->scope->builder;
   MlirLocation outer = b->loc;
-  MlirValue destination = fr_argument(fr_body(w->op, 0), 0);
+  MlirValue destination = w->destination;
   switch (element->how) {
   case FR_ELEMENT_LOADED:
     element->value =

@@ -187,15 +187,6 @@ static bool emit_tensor(fr_host *host, fr_tensor_plan *tensor) {
   return true;
 }
 
-static bool is_overwritten_at_end(const fr_region *region, const fr_storage *storage) {
-  for (size_t i = 0; i < region->results.count; i++) {
-    fr_result_plan result = region->results.items[i];
-    if (result.argument && result.argument->round.storage == storage)
-      return fr_stored_as(result.tensor)->round.storage != storage;
-  }
-  return false;
-}
-
 // Everything is read out of the mutable arguments or the carries before any of them is overwritten.
 static void emit_final_copies(fr_host *host) {
   const fr_region *region = host->region;
@@ -209,7 +200,7 @@ static void emit_final_copies(fr_host *host) {
         fr_emit_copy(host, flatten(host, &host->body, host->outputs[i], shape), storage->flat,
                      count_of(shape));
     } else if (storage != result.argument->round.storage) {
-      bool is_staged = is_overwritten_at_end(region, storage);
+      bool is_staged = fr_is_overwritten_at_end(region, storage);
       pending[i] = is_staged ? fr_allocate_flat(host, shape) : storage->flat;
       if (is_staged)
         fr_emit_copy(host, pending[i], storage->flat, count_of(shape));
@@ -232,6 +223,11 @@ fr_host fr_enter_region(const fr_host *outer, const fr_region *region, fr_builde
   host.sizes = (fr_map){0};
   restart_prologue(&host);
   return host;
+}
+
+void fr_emit_only_checks(fr_host *host) {
+  emit_prologue(host, NULL);
+  mlirOperationDestroy(host->prologue.before);
 }
 
 bool fr_emit_region(fr_host *host) {

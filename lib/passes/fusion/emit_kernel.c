@@ -114,7 +114,7 @@ static void emit_store(fr_kernel_writer *w, MlirValue destination) {
   fr_group *group = w->group;
   fr_scope *scope = &group->scope;
   fr_builder row =
-      open_loop(w, &w->top, "kernel.parallel", scope,
+      open_loop(w, w->loops, "kernel.parallel", scope,
                 group->reductions.count ? ROW_COUNTERS : ALL_COUNTERS, (fr_op_spec){0});
   for (size_t i = group->reductions.count; i-- > 0;)
     emit_reduction(w, row, group->reductions.items[i]);
@@ -132,7 +132,7 @@ static void emit_store(fr_kernel_writer *w, MlirValue destination) {
 // Gives the root's value inside a loop that runs the counters which are not rows in order.
 static MlirValue open_ordered(fr_kernel_writer *w) {
   fr_scope *scope = &w->group->scope;
-  fr_builder row = open_loop(w, &w->top, "kernel.parallel", scope, ROW_COUNTERS, (fr_op_spec){0});
+  fr_builder row = open_loop(w, w->loops, "kernel.parallel", scope, ROW_COUNTERS, (fr_op_spec){0});
   scope->builder = open_loop(w, &row, "kernel.ordered", scope, OTHER_COUNTERS, (fr_op_spec){0});
   return fr_emit_element(w, w->group->root);
 }
@@ -161,7 +161,7 @@ static MlirValue is_nonzero(fr_kernel_writer *w, MlirValue value) {
 
 static void emit_count(fr_kernel_writer *w, MlirValue destination) {
   fr_scope *scope = &w->group->scope;
-  fr_builder once = open_loop(w, &w->top, "kernel.parallel", scope, ROW_COUNTERS, (fr_op_spec){0});
+  fr_builder once = open_loop(w, w->loops, "kernel.parallel", scope, ROW_COUNTERS, (fr_op_spec){0});
   scope->builder = open_reduce(w, &once, scope, "add", mlirIntegerTypeGet(once.context, 64));
   MlirValue found = is_nonzero(w, fr_emit_element(w, w->group->root));
   MlirValue count = close_reduce(&scope->builder, fr_widen_to_i64(&scope->builder, found, FR_BOOL));
@@ -192,18 +192,23 @@ static void emit_list(fr_kernel_writer *w, MlirValue destination) {
   }
 }
 
+void fr_emit_group_in(fr_kernel_writer *w, fr_builder *b, fr_group *group, MlirValue destination) {
+  w->group = group;
+  w->loops = b;
+  w->destination = destination = fr_kernel_parameter(w, destination);
+  if (group->kind == FR_GROUP_STORE || group->kind == FR_GROUP_CHECK_INDICES)
+    emit_store(w, destination);
+  else if (group->kind == FR_GROUP_COUNT_NONZERO)
+    emit_count(w, destination);
+  else if (group->kind == FR_GROUP_LIST_NONZERO)
+    emit_list(w, destination);
+  else
+    emit_in_order(w, destination);
+}
+
 void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination) {
   fr_kernel_writer w = fr_begin_kernel(host, name_for(group), destination);
-  w.group = group;
-  destination = fr_kernel_parameter(&w, destination);
-  if (group->kind == FR_GROUP_STORE || group->kind == FR_GROUP_CHECK_INDICES)
-    emit_store(&w, destination);
-  else if (group->kind == FR_GROUP_COUNT_NONZERO)
-    emit_count(&w, destination);
-  else if (group->kind == FR_GROUP_LIST_NONZERO)
-    emit_list(&w, destination);
-  else
-    emit_in_order(&w, destination);
+  fr_emit_group_in(&w, &w.top, group, destination);
   fr_launch_kernel(&w);
 }
 

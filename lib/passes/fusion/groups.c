@@ -16,6 +16,12 @@ static fr_group *add_group(fr_plan *plan, fr_tensor_plan *destination, fr_group_
   return group;
 }
 
+static void store_at(fr_plan *plan, fr_group *group, const fr_size *position) {
+  const fr_shape *shape = &group->destination->shape;
+  group->position = fr_arena_copy(plan->arena, position, shape->rank * sizeof *position);
+  group->offset = fr_offset_in(shape, position);
+}
+
 static fr_element top_of(fr_group *group) {
   return (fr_element){.group = group, .scope = &group->scope};
 }
@@ -43,8 +49,18 @@ static void order_axes(const fr_group *group, const fr_size *position, size_t ra
 static void add_plain_group(fr_plan *plan, fr_tensor_plan *tensor) {
   fr_size position[FR_MAX_RANK];
   fr_group *group = add_group(plan, tensor, FR_GROUP_STORE, &tensor->shape, position);
-  group->offset = fr_offset_in(&tensor->shape, position);
+  store_at(plan, group, position);
   request_root(plan, group, tensor, position, tensor->shape.rank);
+}
+
+fr_group *fr_copying_group(fr_plan *plan, fr_tensor_plan *to, fr_tensor_plan *from) {
+  fr_size position[FR_MAX_RANK];
+  fr_group *group = add_group(plan, to, FR_GROUP_STORE, &to->shape, position);
+  store_at(plan, group, position);
+  request_root(plan, group, from, position, from->shape.rank);
+  group->root->how = FR_ELEMENT_LOADED;
+  group->root->offset = group->offset;
+  return group;
 }
 
 static void add_concat_groups(fr_plan *plan, fr_tensor_plan *tensor) {
@@ -57,7 +73,7 @@ static void add_concat_groups(fr_plan *plan, fr_tensor_plan *tensor) {
     fr_group *group = add_group(plan, tensor, FR_GROUP_STORE, &piece->shape, position);
     request_root(plan, group, piece, position, piece->shape.rank);
     position[axis] = fr_size_add(position[axis], start);
-    group->offset = fr_offset_in(&tensor->shape, position);
+    store_at(plan, group, position);
     start = fr_size_add(start, piece->shape.sizes[axis]);
   }
 }
@@ -70,7 +86,7 @@ static void add_update_group(fr_plan *plan, fr_tensor_plan *tensor) {
   fr_group *group = add_group(plan, tensor, FR_GROUP_STORE, &update->shape, position);
   request_root(plan, group, update, position, update->shape.rank);
   fr_sliced_position(tensor->op, tensor->shape.rank, position, whole);
-  group->offset = fr_offset_in(&tensor->shape, whole);
+  store_at(plan, group, whole);
 }
 
 static void add_stack_group(fr_plan *plan, fr_tensor_plan *tensor) {
@@ -81,7 +97,7 @@ static void add_stack_group(fr_plan *plan, fr_tensor_plan *tensor) {
   fr_group *group = add_group(plan, tensor, FR_GROUP_STORE, &slice->shape, position);
   request_root(plan, group, slice, position, slice->shape.rank);
   fr_position_in_sequence(tensor, slice->shape.rank, position, whole);
-  group->offset = fr_offset_in(&tensor->shape, whole);
+  store_at(plan, group, whole);
 }
 
 static void add_running_sum_group(fr_plan *plan, fr_tensor_plan *tensor) {
@@ -89,7 +105,7 @@ static void add_running_sum_group(fr_plan *plan, fr_tensor_plan *tensor) {
   size_t axis = fr_axis_of(tensor), rank = tensor->shape.rank;
   fr_group *group = add_group(plan, tensor, FR_GROUP_RUNNING_SUM, &tensor->shape, position);
   order_axes(group, position, rank, axis, axis + 1);
-  group->offset = fr_offset_in(&tensor->shape, position);
+  store_at(plan, group, position);
   request_root(plan, group, tensor->operands.items[0], position, rank);
 }
 
@@ -134,7 +150,7 @@ static void add_scatter_group(fr_plan *plan, fr_tensor_plan *tensor, fr_group_ki
   group->indices.count = tensor->operands.count - 2;
   group->indices.items = FR_NEW(plan->arena, fr_variable *, group->indices.count);
   fr_request_indices(plan, &top, tensor, space.rank, position, group->indices.items);
-  group->offset = fr_offset_in(&tensor->shape, position);
+  store_at(plan, group, position);
 }
 
 static void add_nonzero_group(fr_plan *plan, fr_tensor_plan *tensor, fr_group_kind kind) {

@@ -147,6 +147,7 @@ struct fr_group {
   fr_tensor_plan *destination;
   fr_scope scope;
   fr_element *root;
+  fr_size *position; // in the destination
   fr_size offset;
   FR_ARRAY(fr_variable *) indices; // of a scatter
   FR_ARRAY(fr_variable *) variables;
@@ -247,6 +248,8 @@ void fr_request_inputs(fr_plan *plan, fr_element *element);
 
 // groups.c
 void fr_add_groups(fr_plan *plan, fr_tensor_plan *tensor);
+// Both are stored, and have the same sizes.
+fr_group *fr_copying_group(fr_plan *plan, fr_tensor_plan *to, fr_tensor_plan *from);
 
 // fuse.c
 void fr_decide_fusion(fr_plan *plan);
@@ -255,6 +258,8 @@ void fr_decide_fusion(fr_plan *plan);
 // Says whether planning again would save a copy: then more tensors are marked `must_store`.
 bool fr_store_before_updates(fr_plan *plan);
 void fr_assign_storage(fr_plan *plan);
+// Whether the end of the region copies another tensor into this mutable argument or carry.
+bool fr_is_overwritten_at_end(const fr_region *region, const fr_storage *storage);
 
 // merge_loops.c
 // False, with an error, if an offset cannot be written in 64 bits.

@@ -4,7 +4,7 @@
 static bool is_update(const fr_tensor_plan *tensor) {
   return tensor->round.is_stored &&
          (tensor->role == FR_ROLE_UPDATE || tensor->role == FR_ROLE_SCATTER ||
- (tensor->role == FR_ROLE_SLOT && tensor->operands.count));
+          (tensor->role == FR_ROLE_SLOT && tensor->operands.count));
 }
 
 // Writing over what a kernel reads is safe only if each element is read where it is written.
@@ -123,7 +123,8 @@ void fr_assign_storage(fr_plan *plan) {
 
   for (size_t i = 0; i < plan->tensors.count; i++) {
     fr_tensor_plan *tensor = plan->tensors.items[i];
-    if (!tensor->round.is_stored || tensor->round.storage || tensor->role == FR_ROLE_BIND_SIZE || tensor->role == FR_ROLE_CONTROL)
+    if (!tensor->round.is_stored || tensor->round.storage || tensor->role == FR_ROLE_BIND_SIZE ||
+        tensor->role == FR_ROLE_CONTROL)
       continue;
     if (tensor->role == FR_ROLE_CARRIED || tensor->role == FR_ROLE_STACK)
       take_over(tensor, tensor->operands.items[0]->round.storage);
@@ -135,4 +136,13 @@ void fr_assign_storage(fr_plan *plan) {
   for (size_t i = 0; i < plan->body.results.count; i++)
     if (!plan->body.results.items[i].argument)
       claim_for_result(plan, plan->body.results.items[i].tensor);
+}
+
+bool fr_is_overwritten_at_end(const fr_region *region, const fr_storage *storage) {
+  for (size_t i = 0; i < region->results.count; i++) {
+    fr_result_plan result = region->results.items[i];
+    if (result.argument && result.argument->round.storage == storage)
+      return fr_stored_as(result.tensor)->round.storage != storage;
+  }
+  return false;
 }

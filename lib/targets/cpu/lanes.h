@@ -160,5 +160,13 @@ void fr_spread_block(fr_emitter *e, MlirBlock block, MlirOperation end);
 // matmul.c
 // False, having emitted nothing, unless `op` is a matrix product that is worth tiling.
 bool fr_spread_matmul(fr_emitter *e, MlirOperation op);
+// The same inside a task, for a product whose right factor is packed.
+bool fr_emit_matmul(fr_emitter *e, MlirOperation op);
+
+// recurrences.c
+// On the kernel.parallel whose positions --cpu-block-rows has made blocks of rows.
+#define FR_ATTR_ROW_BLOCKS "cpu.row_blocks"
+// False, having emitted nothing, unless `op` is such a loop.
+bool fr_spread_recurrence(fr_emitter *e, MlirOperation op);
 
 #endif

@@ -18,8 +18,9 @@ typedef struct schedule {
   int64_t task_rows, task_columns, most_depth;
   bool is_one_stretch;
   unsigned possible_rows;
-  MlirValue packed; // the right factor, if it is in panels already
-  size_t only_row;  // the row counter, if the left factor can be read where it is
+  unsigned epilogue_vectors; // computed side by side
+  MlirValue packed;          // the right factor, if it is in panels already
+  size_t only_row;           // the row counter, if the left factor can be read where it is
   fr_access lhs;
 } schedule;
 
@@ -95,8 +96,8 @@ static void emit_epilogue(fr_emitter *e, const schedule *s, const task *t, MlirV
   MlirValue start = fr_index_add(&row->b, sums_offset,
                                  fr_index_scale(&row->b, fr_counter_of(row), s->task_columns));
   fr_span spans[2];
-  size_t count =
-      fr_cut_spans(row, fr_const_index(&row->b, 0), t->block.columns, product->lanes, 1, spans);
+  size_t count = fr_cut_spans(row, fr_const_index(&row->b, 0), t->block.columns, product->lanes,
+                              s->epilogue_vectors, spans);
   for (size_t i = 0; i < count; i++) {
     fr_emitter *body = fr_open_span(row, (MlirValue){0}, spans[i], FR_NOTHING_CARRIED);
     fr_builder *b = &body->b;
@@ -104,7 +105,7 @@ static void emit_epilogue(fr_emitter *e, const schedule *s, const task *t, MlirV
     fr_bind(body, fr_column_counter(product),
             (fr_lanes){.first = column, .stride = fr_const_index(b, 1)});
     MlirValue sums =
-        fr_kernel_load(b, fr_lanes_type(fr_type(product->lhs), product->lanes), t->sums,
+        fr_kernel_load(b, fr_lanes_type(fr_type(product->lhs), spans[i].lanes), t->sums,
                        fr_index_add(b, start, fr_counter_of(body)), (MlirValue){0});
     fr_bind_all_lanes(body, fr_result(product->reduce, 0), sums);
     fr_emit_block(body, fr_body(product->parallel, 0));
@@ -296,25 +297,49 @@ static void choose_blocks(const fr_cpu *cpu, schedule *s) {
   }
 }
 
-bool fr_spread_matmul(fr_emitter *e, MlirOperation op) {
-  schedule s = {0};
-  if (!fr_match_product(e->arena, e->cpu, op, &s.product))
+static bool plan(fr_emitter *e, MlirOperation op, schedule *s) {
+  if (!fr_match_product(e->arena, e->cpu, op, &s->product))
     return false;
   fr_builder *b = &e->b;
-  s.rows = fr_const_index(b, 1);
-  for (size_t i = 0; i < rank_of(&s); i++)
-    if (s.product.is_row[i])
-      s.rows = fr_index_mul(b, s.rows, fr_uniform_index(e, fr_operand(op, i)));
-  s.columns = fr_uniform_index(e, fr_operand(op, s.product.column));
-  s.depth = fr_uniform_index(e, fr_operand(s.product.reduce, 0));
-  MlirOperation rhs = fr_definer(s.product.rhs);
+  s->rows = fr_const_index(b, 1);
+  for (size_t i = 0; i < rank_of(s); i++)
+    if (s->product.is_row[i])
+      s->rows = fr_index_mul(b, s->rows, fr_uniform_index(e, fr_operand(op, i)));
+  s->columns = fr_uniform_index(e, fr_operand(op, s->product.column));
+  s->depth = fr_uniform_index(e, fr_operand(s->product.reduce, 0));
+  MlirOperation rhs = fr_definer(s->product.rhs);
   MlirAttribute width =
       fr_op_is(rhs, "kernel.load") ? fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH) : (MlirAttribute){0};
-  if (width.ptr && mlirAttributeEqual(width, fr_int_attr(b->context, s.product.panel_width)))
-    s.packed = fr_lanes_of(e, fr_operand(rhs, 0)).first;
-  find_plain_lhs(e, &s);
-  choose_blocks(e->cpu, &s);
+  if (width.ptr && mlirAttributeEqual(width, fr_int_attr(b->context, s->product.panel_width)))
+    s->packed = fr_lanes_of(e, fr_operand(rhs, 0)).first;
+  s->epilogue_vectors = 1;
+  find_plain_lhs(e, s);
+  choose_blocks(e->cpu, s);
+  return true;
+}
 
+bool fr_emit_matmul(fr_emitter *e, MlirOperation op) {
+  schedule s = {0};
+  if (!plan(e, op, &s) || !s.packed.ptr)
+    return false;
+  // After a short sum, the epilogue's latency is what takes the time.
+  s.epilogue_vectors = s.product.vectors >= 4 ? 4 : s.product.vectors >= 2 ? 2 : 1;
+  fr_emitter *at = fr_nested_emitter(e, e->b);
+  for (size_t i = 0; i < rank_of(&s); i++)
+    if (is_batch(&s, i))
+      at = fr_open_span(at, counter_at(&s, i), fr_whole_counter(at, op, i), FR_NOTHING_CARRIED);
+  fr_emitter *columns = open_range(at, fr_index_ceildiv(&at->b, s.columns, s.task_columns));
+  fr_emitter *rows = open_range(columns, fr_index_ceildiv(&columns->b, s.rows, s.task_rows));
+  emit_task(rows, &s, fr_counter_of(columns), fr_counter_of(rows));
+  fr_close_loops(e, rows, FR_NOTHING_CARRIED);
+  return true;
+}
+
+bool fr_spread_matmul(fr_emitter *e, MlirOperation op) {
+  schedule s = {0};
+  if (!plan(e, op, &s))
+    return false;
+  fr_builder *b = &e->b;
   int64_t rows;
   bool is_static = fr_match_int(s.rows, &rows);
   if (!s.packed.ptr && is_static && rows < FEWEST_PACKED_ROWS)

@@ -23,6 +23,9 @@ typedef struct fr_product {
 
 // products.c
 bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel, fr_product *out);
+// One with too few columns for a tile. Its lanes run along the depth, so a panel is one column.
+bool fr_match_narrow_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel,
+                             fr_product *out);
 MlirValue fr_column_counter(const fr_product *product);
 MlirValue fr_depth_counter(const fr_product *product);
 

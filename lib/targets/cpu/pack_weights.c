@@ -2,12 +2,15 @@
 //
 // In:  what kernel-normalize leaves.
 // Out: such a product reads panels, which a new launch before each of its own fills. Those
-//      launches depend on weights alone, so kernel-hoist-init moves them out of the call.
+//      launches depend on weights alone, so kernel-hoist-init moves them out of the call. A factor
+//      that a loop uses in every step is packed too, before the loop.
 #include "lib/passes/kernel/launches.h"
 #include "lib/targets/cpu/matmul.h"
 
 typedef struct packer {
   fr_arena *arena;
+  const fr_call_graph *graph;
+  const fr_map *invariant;
   const fr_callee *kernel;
   fr_product product;
   int64_t columns, depth;
@@ -42,18 +45,67 @@ static MlirValue argument_for(MlirOperation launch, MlirValue parameter) {
   return fr_operand(launch, (size_t)mlirBlockArgumentGetArgNumber(parameter));
 }
 
-static bool is_always_invariant(const packer *p, const fr_map *invariant) {
-  bool reads_memory = false;
-  for (size_t i = 0; i < p->parameters.count; i++) {
-    reads_memory |= fr_is_buffer(fr_type(p->parameters.items[i]));
-    for (size_t s = 0; s < p->kernel->sites.count; s++) {
-      MlirOperation launch = p->kernel->sites.items[s];
-      if (!fr_is_host_function(mlirOperationGetParentOperation(launch)) ||
-          !fr_is_invariant(invariant, argument_for(launch, p->parameters.items[i])))
-        return false;
-    }
+static bool is_written_in(const packer *p, MlirValue buffer, MlirOperation op) {
+  FR_FOR_EACH_USE(use, buffer) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (fr_is_alias(user)
+            ? is_written_in(p, fr_result(user, 0), op)
+            : (user.ptr == op.ptr || fr_is_inside(user, op)) &&
+                  (!fr_op_is(user, "kernel.launch") ||
+                   fr_launch_writes(p->graph, user, mlirOpOperandGetOperandNumber(use))))
+      return true;
   }
-  return reads_memory && p->kernel->sites.count;
+  return false;
+}
+
+// Whether the factor is the same throughout `op`, which is the launch or lies around it. With
+// static sizes, reading it early relies on no check.
+static bool is_fixed_during(const packer *p, MlirOperation launch, MlirOperation op) {
+  for (size_t i = 0; i < p->parameters.count; i++) {
+    MlirValue argument = argument_for(launch, p->parameters.items[i]);
+    if (fr_op_is(fr_definer(argument), "arith.constant"))
+      continue;
+    if (!fr_is_buffer(fr_type(argument)) || fr_is_defined_inside(argument, op))
+      return false;
+    fr_buffer_layout layout = fr_layout_of(fr_type(argument));
+    if (fr_static_count(&layout) == FR_DYNAMIC || is_written_in(p, fr_buffer_source(argument), op))
+      return false;
+  }
+  return true;
+}
+
+static bool is_invariant_at(const packer *p, MlirOperation launch) {
+  for (size_t i = 0; i < p->parameters.count; i++)
+    if (!fr_is_invariant(p->invariant, argument_for(launch, p->parameters.items[i])))
+      return false;
+  return true;
+}
+
+// The op before which to pack: the launch, or the outermost loop that leaves the factor alone.
+static MlirOperation place_for(const packer *p, MlirOperation launch) {
+  MlirOperation place = launch;
+  bool is_invariant = is_invariant_at(p, launch);
+  for (MlirOperation op = mlirOperationGetParentOperation(launch);
+       !fr_op_is(op, "func.func") && is_fixed_during(p, launch, op);
+       op = mlirOperationGetParentOperation(op))
+    place = is_invariant || !fr_op_is(op, "scf.if") ? op : place;
+  return place;
+}
+
+static bool is_worth_packing(const packer *p) {
+  bool reads_memory = false, is_always_invariant = true;
+  bool is_repeated = fr_enclosing(p->product.parallel, "kernel.ordered").ptr;
+  for (size_t i = 0; i < p->parameters.count; i++)
+    reads_memory |= fr_is_buffer(fr_type(p->parameters.items[i]));
+  for (size_t s = 0; s < p->kernel->sites.count; s++) {
+    MlirOperation launch = p->kernel->sites.items[s];
+    if (!fr_is_host_function(fr_enclosing(launch, "func.func")) ||
+        !is_fixed_during(p, launch, launch))
+      return false;
+    is_always_invariant &= is_invariant_at(p, launch);
+    is_repeated |= place_for(p, launch).ptr != launch.ptr;
+  }
+  return reads_memory && p->kernel->sites.count && (is_always_invariant || is_repeated);
 }
 
 static MlirValue packed_offset(fr_builder *b, const packer *p, MlirValue panel, MlirValue k,
@@ -107,8 +159,10 @@ static void read_panels(const packer *p, MlirValue packed) {
   MlirValue column = fr_to_index(&b, fr_column_counter(&p->product));
   MlirValue k = fr_to_index(&b, fr_depth_counter(&p->product));
   MlirValue width = fr_const_index(&b, p->product.panel_width);
-  MlirValue panel = fr_index_div(&b, column, width);
-  MlirValue offset = packed_offset(&b, p, panel, k, fr_index_rem(&b, column, width));
+  bool is_one = p->product.panel_width == 1;
+  MlirValue panel = is_one ? column : fr_index_div(&b, column, width);
+  MlirValue within = is_one ? fr_const_index(&b, 0) : fr_index_rem(&b, column, width);
+  MlirValue offset = packed_offset(&b, p, panel, k, within);
   MlirValue rhs = fr_kernel_load(&b, fr_type(p->product.rhs), packed, offset, (MlirValue){0});
   fr_set_attr(fr_definer(rhs), FR_ATTR_PANEL_WIDTH, fr_int_attr(b.context, p->product.panel_width));
   mlirOperationSetOperand(multiply, 1, rhs);
@@ -120,25 +174,32 @@ static MlirValue pack_before(packer *p, MlirOperation launch, MlirOperation pack
   MlirValue *arguments = FR_NEW(p->arena, MlirValue, p->parameters.count + 1);
   for (size_t i = 0; i < p->parameters.count; i++)
     arguments[i + 1] = argument_for(launch, p->parameters.items[i]);
-  for (size_t e = 0; e < earlier->count; e++) {
+  MlirOperation place = place_for(p, launch);
+  for (size_t e = 0; e < earlier->count && is_invariant_at(p, launch); e++) {
     bool is_same =
-        mlirOperationGetBlock(earlier->items[e]).ptr == mlirOperationGetBlock(launch).ptr &&
-        mlirOperationIsBeforeInBlock(earlier->items[e], launch);
+        mlirOperationGetBlock(earlier->items[e]).ptr == mlirOperationGetBlock(place).ptr &&
+        mlirOperationIsBeforeInBlock(earlier->items[e], place);
     for (size_t i = 1; is_same && i <= p->parameters.count; i++)
       is_same = fr_operand(earlier->items[e], i).ptr == arguments[i].ptr;
     if (is_same)
       return fr_operand(earlier->items[e], 0);
   }
-  fr_builder b = fr_builder_before(launch);
-  arguments[0] =
-      fr_emit(&b, "kernel.alloc", fr_type(fr_argument(fr_body(packing, 0), 0)), FR_NO_VALUES);
+  fr_builder b = fr_builder_before(place);
+  for (size_t i = 1; i <= p->parameters.count; i++)
+    if (fr_is_defined_inside(arguments[i], place))
+      arguments[i] =
+          fr_result(fr_clone_mapped(&b, p->arena, &(fr_map){0}, fr_definer(arguments[i])), 0);
+  bool is_nested = !fr_op_is(mlirOperationGetParentOperation(place), "func.func");
+  arguments[0] = fr_emit_with(
+      &b, "kernel.alloc", fr_type(fr_argument(fr_body(packing, 0), 0)), FR_NO_VALUES,
+      FR_ATTRS({"transient", is_nested ? mlirUnitAttrGet(b.context) : mlirAttributeGetNull()}));
   FR_PUSH(p->arena, *earlier,
           fr_kernel_launch(&b, fr_symbol_name(packing),
                            (fr_values){arguments, p->parameters.count + 1}));
   return arguments[0];
 }
 
-static void pack(packer *p, MlirSymbolTable symbols) {
+static void pack(packer *p, fr_call_graph *graph, MlirSymbolTable symbols) {
   fr_builder b = fr_builder_before(p->kernel->op);
   int64_t panels = (p->columns + p->product.panel_width - 1) / p->product.panel_width;
   MlirType *types = FR_NEW(p->arena, MlirType, p->parameters.count + 1);
@@ -151,6 +212,8 @@ static void pack(packer *p, MlirSymbolTable symbols) {
                      (fr_types){types, p->parameters.count + 1});
   mlirSymbolTableInsert(symbols, packing);
   emit_packing(p, packing, panels);
+  fr_map_put(p->arena, &graph->by_name, fr_symbol_name(packing),
+             fr_arena_copy(p->arena, &(fr_callee){.op = packing}, sizeof(fr_callee)));
 
   fr_op_list launches = {0};
   for (size_t s = 0; s < p->kernel->sites.count; s++) {
@@ -167,20 +230,31 @@ static void pack(packer *p, MlirSymbolTable symbols) {
   fr_drop_unused_parameters(p->arena, p->kernel);
 }
 
-static bool can_pack(packer *p, const fr_cpu *cpu, const fr_map *invariant) {
-  if (!fr_op_is(p->kernel->op, "kernel.func") || fr_device_of(p->kernel->op) != FR_ON_HOST)
+// By lanes along the depth.
+static bool is_gathered(const fr_product *product) {
+  fr_access load;
+  return fr_match_access(fr_definer(product->rhs), &load) &&
+         fr_stride_in(&product->along_depth, load.offset) != 1;
+}
+
+static bool can_pack(packer *p, const fr_cpu *cpu, MlirOperation op) {
+  if (!fr_match_product(p->arena, cpu, op, &p->product) &&
+      !(fr_match_narrow_product(p->arena, cpu, op, &p->product) && is_gathered(&p->product)))
     return false;
-  FR_FOR_EACH_OP(op, fr_body(p->kernel->op, 0)) {
-    if (!fr_op_is(op, "kernel.parallel") || !fr_match_product(p->arena, cpu, op, &p->product))
-      continue;
-    MlirOperation rhs = fr_definer(p->product.rhs);
-    return rhs.ptr && !fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH).ptr &&
-           fr_match_index(fr_operand(op, p->product.column), &p->columns) &&
-           fr_match_index(fr_operand(p->product.reduce, 0), &p->depth) && p->depth > 0 &&
-           (double)p->depth * (double)p->columns < 0x1p40 && collect_sources(p, p->product.rhs) &&
-           is_always_invariant(p, invariant);
-  }
-  return false;
+  MlirOperation rhs = fr_definer(p->product.rhs);
+  return rhs.ptr && !fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH).ptr &&
+         fr_match_index(fr_operand(op, p->product.column), &p->columns) &&
+         fr_match_index(fr_operand(p->product.reduce, 0), &p->depth) && p->depth > 0 &&
+         (double)p->depth * (double)p->columns < 0x1p40 && collect_sources(p, p->product.rhs) &&
+         is_worth_packing(p);
+}
+
+// Whether the schedule would tile `parallel` if it were a product.
+static bool may_be_tiled(MlirOperation parallel) {
+  MlirOperation outer = mlirOperationGetParentOperation(parallel);
+  if (fr_op_is(outer, "kernel.ordered"))
+    return fr_get_attr(mlirOperationGetParentOperation(outer), FR_ATTR_ROW_BLOCKS).ptr;
+  return fr_op_is(outer, "kernel.func") && fr_device_of(outer) == FR_ON_HOST;
 }
 
 static bool run(MlirOperation module, const fr_options *options) {
@@ -194,9 +268,12 @@ static bool run(MlirOperation module, const fr_options *options) {
       fr_find_invariants(&arena, &graph, graph.callees.items[i]->op, &invariant);
   MlirSymbolTable symbols = mlirSymbolTableCreate(module);
   for (size_t i = 0; known && i < graph.callees.count; i++) {
-    packer p = {.arena = &arena, .kernel = graph.callees.items[i]};
-    if (can_pack(&p, &cpu, &invariant))
-      pack(&p, symbols);
+    fr_op_list loops = fr_collect_ops(&arena, graph.callees.items[i]->op, "kernel.parallel");
+    for (size_t l = 0; l < loops.count; l++) {
+      packer p = {&arena, &graph, &invariant, .kernel = graph.callees.items[i]};
+      if (may_be_tiled(loops.items[l]) && can_pack(&p, &cpu, loops.items[l]))
+        pack(&p, &graph, symbols);
+    }
   }
   mlirSymbolTableDestroy(symbols);
   fr_arena_release(&arena);

@@ -54,7 +54,8 @@ static void choose_tile(const fr_cpu *cpu, fr_product *product) {
   product->panel_width = (int64_t)product->vectors * product->lanes;
 }
 
-bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel, fr_product *out) {
+static bool match(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel, bool narrow,
+                  fr_product *out) {
   *out = (fr_product){.parallel = parallel, .reduce = find_sum(parallel), .column = SIZE_MAX};
   MlirBlock body = fr_body(parallel, 0);
   if (!out->reduce.ptr || fr_argument_count(body) == FR_MAX_RANK)
@@ -69,7 +70,7 @@ bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel
     if (!isfinite(estimate.cycles))
       return false;
     out->is_row[i] = !fr_stride_in(&estimate, out->rhs);
-    if (!out->is_row[i] && !fr_stride_in(&estimate, out->lhs) && !is_narrow) {
+    if (!out->is_row[i] && !fr_stride_in(&estimate, out->lhs) && is_narrow == narrow) {
       out->column = i;
       out->along_columns = estimate;
     }
@@ -78,7 +79,20 @@ bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel
     return false;
   out->along_depth = fr_estimate_body(arena, cpu, out->reduce, fr_depth_counter(out));
   out->dtype = fr_dtype_of_type(fr_type(out->lhs));
+  return true;
+}
+
+bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel, fr_product *out) {
+  if (!match(arena, cpu, parallel, false, out))
+    return false;
   if (cpu)
     choose_tile(cpu, out);
   return true;
+}
+
+bool fr_match_narrow_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel,
+                             fr_product *out) {
+  bool matched = match(arena, cpu, parallel, true, out);
+  out->panel_width = 1;
+  return matched;
 }

@@ -133,7 +133,7 @@ def scan(
     values may be nested tuples, lists, dicts or dataclasses, and may hold None. The carry keeps
     its types from step to step. Without any tensor in `xs`, `length` is the number of steps.
 
-    >>> last, ys = scan(lambda h, x: (h + x, h), 0, asarray([1, 2, 3]))
+    >>> last, ys = scan(lambda h, x: (h + x, h), 0, numpy.array([1, 2, 3]))
     >>> last.item(), ys.tolist()
     (6, [0, 1, 3])
     """
@@ -225,7 +225,7 @@ def cond(pred: Any, then: Callable[..., Any], otherwise: Callable[..., Any], *op
 
     Both functions are traced, and must give values of the same nesting and types. Only one runs.
 
-    >>> cond(asarray(True), lambda x: x + 1, lambda x: x - 1, asarray(5)).item()
+    >>> cond(True, lambda x: x + 1, lambda x: x - 1, numpy.array(5)).item()
     6
     """
     _check_functions("cond", then, otherwise)
