@@ -1,6 +1,8 @@
 // Programs written in the kernel dialect run to NumPy's values, at sizes around a vector's.
 // RUN: ferrule-compile %s -o %t.fer
 // RUN: %python %S/Inputs/check_hand_written.py %t.fer
+// RUN: ferrule-compile %s --target sm_86 -o %t.gpu.fer
+// RUN: env FERRULE_SIM=sm_86 %python %S/Inputs/check_hand_written.py %t.gpu.fer --gpu
 
 !floats = !kernel.buffer<?xf32>
 !matrix = !kernel.buffer<?x?xf32>

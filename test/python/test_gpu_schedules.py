@@ -112,15 +112,22 @@ def test_equal_rows_give_equal_sums(gpu):
     assert len(set(sums)) == 1
 
 
-def test_a_kernel_with_more_operands_than_a_launch_takes(gpu):
-    def add_up(*arrays):
-        parts = [x[n:][:4] for x in arrays for n in range(1, 3)]
-        while len(parts) > 1:
-            parts = [x + y for x, y in zip(parts[::2], parts[1::2], strict=True)]
-        return parts[0]
-
-    arrays = [sample("int32", 8 + n, seed=n) for n in range(256)]
-    assert_same(call(gpu, load(gpu, add_up, arrays), arrays), add_up(*arrays))
+def test_a_kernel_with_more_operands_than_a_launch_takes(gpu, tmp_path):
+    numbers, buffer = range(600), "!kernel.buffer<600xi64>"
+    on_gpu = f"{buffer} {{kernel.device = 0}}"
+    lines = [
+        f"kernel.func @fill({', '.join(f'%v{n}: i64' for n in numbers)}, %y: {buffer}) {{",
+        *(f"kernel.store %v{n}, %y[%v{n} : i64] : i64, {buffer}" for n in numbers),
+        f"}} func.func @main(%x: {buffer}) -> ({on_gpu}) {{ %y = kernel.alloc : {buffer}",
+        *(f"%i{n} = arith.constant {n} : index" for n in numbers),
+        *(f"%v{n} = kernel.load %x[%i{n}] : {buffer} -> i64" for n in numbers),
+        f"kernel.launch @fill({', '.join(f'%v{n}' for n in numbers)}, %y)",
+        f": {'i64, ' * len(numbers)} {buffer} return %y : {buffer} }}",
+    ]
+    (tmp_path / "wide.mlir").write_text("\n".join(lines))
+    model = InferenceSession(devices=[gpu]).load(tmp_path / "wide.mlir")
+    (y,) = model.execute(np.random.default_rng(0).permutation(600))
+    assert_same(y.to_numpy(), np.arange(600))
 
 
 @pytest.mark.parametrize("bad", [40, -41, 2**40])

@@ -44,6 +44,20 @@ static void gather_into_loop(MlirOperation kernel) {
   }
 }
 
+// A CPU's tasks may run in any order, which is all that a parallel loop asks.
+static void unschedule_grids(fr_arena *arena, MlirOperation kernel) {
+  fr_op_list grids = fr_collect_ops(arena, kernel, "kernel.grid");
+  for (size_t i = 0; i < grids.count; i++) {
+    fr_builder b = fr_builder_before(grids.items[i]);
+    fr_values extents = fr_operands_of(arena, grids.items[i]);
+    extents.count--;
+    MlirOperation loop =
+        fr_create(&b, "kernel.parallel", (fr_op_spec){.operands = extents, .regions = 1});
+    mlirRegionTakeBody(mlirOperationGetRegion(loop, 0), mlirOperationGetRegion(grids.items[i], 0));
+    mlirOperationDestroy(grids.items[i]);
+  }
+}
+
 static void schedule_loop(fr_emitter *e, const fr_gpu *gpu, const fr_callee *kernel,
                           MlirOperation op) {
   fr_gpu_loop loop = {e->arena, gpu, kernel, op, fr_operand_count(op), {0}};
@@ -59,6 +73,7 @@ static void schedule_loop(fr_emitter *e, const fr_gpu *gpu, const fr_callee *ker
 
 static void schedule(const fr_gpu *gpu, const fr_callee *kernel) {
   fr_arena arena = {0};
+  unschedule_grids(&arena, kernel->op);
   gather_into_loop(kernel->op);
   MlirBlock body = fr_body(kernel->op, 0);
   fr_op_list originals = {0};
@@ -94,7 +109,8 @@ static MlirValue workspace_for(scheduler *s, MlirOperation site, MlirOperation s
   if (!memory.ptr) {
     fr_builder b = fr_builder_before(mlirBlockGetFirstOperation(fr_body(function, 0)));
     b.loc = mlirOperationGetLocation(site);
-    memory = fr_emit_with(&b, "kernel.alloc", type, FR_NO_VALUES, FR_ATTRS({FR_KERNEL_DEVICE, device}));
+    memory =
+        fr_emit_with(&b, "kernel.alloc", type, FR_NO_VALUES, FR_ATTRS({FR_KERNEL_DEVICE, device}));
     fr_map_put(s->arena, &s->workspaces, key, memory.ptr);
   }
   return memory;
@@ -127,12 +143,11 @@ static bool check_op(MlirOperation op, bool is_scheduled) {
   bool is_in_blocks = fr_enclosing(op, "kernel.blocks").ptr;
   if (mlirOperationGetNumSuccessors(op))
     return fr_op_error(op, "a kernel's control flow must be structured, as in scf");
-  if (fr_op_is(op, "kernel.grid"))
-    return fr_op_error(op, "is a schedule for a CPU, but this kernel is on a GPU");
   if (!is_in_blocks && strncmp(fr_op_name(op), "gpu.", strlen("gpu.")) == 0)
     return fr_op_error(op, "must be inside a kernel.blocks");
   if (is_scheduled && fr_is_kernel_loop(op) && !fr_op_is(op, "kernel.blocks"))
-    return fr_op_error(op, "a kernel with a kernel.blocks is scheduled already, and loops with scf");
+    return fr_op_error(op,
+                       "a kernel with a kernel.blocks is scheduled already, and loops with scf");
   return !is_scheduled || is_in_blocks || !fr_access_of(op).buffer.ptr ||
          fr_op_error(op, "outside kernel.blocks it would run on the host, where a GPU's memory "
                          "cannot be reached");

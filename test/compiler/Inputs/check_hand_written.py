@@ -5,6 +5,7 @@ import sys
 import numpy as np
 from ml_dtypes import bfloat16
 
+from ferrule.driver import CPU, Accelerator, Buffer
 from ferrule.engine import InferenceSession
 
 LENGTHS = [(0,), (1,), (3,), (16,), (37,), (70001,)]
@@ -37,10 +38,11 @@ CASES = {
     "choice_of_buffers": ("float32", LENGTHS, lambda x: np.where(counting(x) < 3, x, 0)),
 }
 
+device = Accelerator() if "--gpu" in sys.argv else CPU()
 rng = np.random.default_rng(0)
 for entry, (dtype, shapes, reference) in CASES.items():
-    model = InferenceSession().load(sys.argv[1], entry=entry)
+    model = InferenceSession(devices=[device]).load(sys.argv[1], entry=entry)
     for shape in shapes:
         x = rng.integers(-50, 50, shape).astype(dtype)
-        (y,) = model.execute(x)
+        (y,) = model.execute(Buffer(x, device))
         np.testing.assert_array_equal(y.to_numpy(), reference(x), f"{entry} {shape}", strict=True)
