@@ -216,8 +216,9 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
     return emit_report(c, FR_ATTR_LOOP_REPORT, bytes, size);
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
-  FR_TRY(run(c, options->no_fusion ? "graph-fuse{fuse=false},kernel-merge-equal"
-                                   : "graph-fuse,kernel-merge-equal"));
+  FR_TRY(run(c, options->no_fusion
+                    ? "graph-optimize-loops{fuse=false},graph-fuse{fuse=false},kernel-merge-equal"
+                    : "graph-optimize-loops,graph-fuse,kernel-merge-equal"));
   if (options->emit == FR_EMIT_KERNEL)
     return fr_print_module(c->module, (char **)bytes, size);
   FR_TRY(fr_settle_gpus(&c->arena, c->module, &c->targets));

@@ -7,6 +7,7 @@
 
 static void build_lower_to_kernel(fr_pipeline *pipeline, const fr_options *options) {
   fr_pipeline_add(pipeline, "graph-simplify,reroll-loops");
+  fr_pipeline_add_with(pipeline, "graph-optimize-loops", options);
   fr_pipeline_add_with(pipeline, "graph-fuse", options);
   fr_pipeline_add(pipeline, "kernel-merge-equal");
 }
@@ -32,6 +33,7 @@ static const struct step {
     {"kernel-normalize", ALWAYS},
     {"kernel-place", WITH_GPU},
     {"kernel-check-narrowings", ALWAYS},
+    {"cpu-block-rows", ALWAYS},
     {"cpu-pack-weights", FOR_CPU},
     {"kernel-hoist-init", ALWAYS},
     {"gpu-upload-constants", WITH_GPU},

@@ -173,6 +173,8 @@ static void emit_list(fr_kernel_writer *w, MlirValue destination) {
   fr_builder *b = &scope->builder;
   const fr_element *root = w->group->root;
   MlirValue found = is_nonzero(w, open_ordered(w));
+  fr_set_attr(mlirBlockGetParentOperation(b->block), FR_KERNEL_DISJOINT,
+              mlirUnitAttrGet(b->context));
   MlirType i64 = mlirIntegerTypeGet(b->context, 64);
   MlirValue counted = fr_widen_to_i64(b, found, FR_BOOL);
   MlirValue before = fr_binary(b, "arith.subi", fr_unary(b, "kernel.prefix_sum", counted), counted);
