@@ -160,6 +160,18 @@ def need_numbers(*sizes: object, advice: str = "") -> NoReturn:
     )
 
 
+def lesser(x: Size, y: Size) -> Size:
+    if isinstance(x, Dim):
+        return x.minimum(y)
+    return y.minimum(x) if isinstance(y, Dim) else min(x, y)
+
+
+def greater(x: Size, y: Size) -> Size:
+    if isinstance(x, Dim):
+        return x.maximum(y)
+    return y.maximum(x) if isinstance(y, Dim) else max(x, y)
+
+
 def trip_count(size: Size, axis: int) -> int:
     """The size of an axis that Python is about to iterate over."""
     if isinstance(size, Dim):

@@ -11,23 +11,10 @@ import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ferrule._dim import Dim, Size
+from ferrule._dim import Dim, Size, greater, lesser
 from ferrule._tensor import Tensor
 from ferrule.errors import UnsupportedError
 from ferrule.functional import broadcast_to, split
-
-
-def lesser(x: Size, y: Size) -> Size:
-    if isinstance(x, Dim):
-        return x.minimum(y)
-    return y.minimum(x) if isinstance(y, Dim) else min(x, y)
-
-
-def greater(x: Size, y: Size) -> Size:
-    if isinstance(x, Dim):
-        return x.maximum(y)
-    return y.maximum(x) if isinstance(y, Dim) else max(x, y)
-
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,

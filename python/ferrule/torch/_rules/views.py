@@ -10,11 +10,11 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import ferrule.functional as F
-from ferrule._dim import Size
+from ferrule._dim import Size, greater, lesser
 from ferrule._ops.shapes import along
 from ferrule._tensor import Tensor
 from ferrule.torch._rules.table import Call, axis_of, convert, require, rule
-from ferrule.torch._sizes import greater, lesser, memory_order
+from ferrule.torch._sizes import memory_order
 
 
 @rule("view.default _unsafe_view.default reshape.default squeeze unsqueeze.default")

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import ferrule.functional as F
-from ferrule._dim import Size
+from ferrule._dim import Size, lesser
 from ferrule._ops.elementwise import apply
 from ferrule._tensor import Tensor
 from ferrule.torch._rules.table import Call, require, rule
-from ferrule.torch._sizes import lesser
 
 Ints = Sequence[int]
 
