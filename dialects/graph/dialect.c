@@ -6,9 +6,8 @@
 #include <string.h>
 
 static const fr_op_table *const tables[] = {
-    &fr_source_ops,    &fr_view_ops,     &fr_elementwise_ops,
-    &fr_reduction_ops, &fr_indexing_ops, &fr_control_ops,
-    &fr_window_ops,    &fr_sorting_ops,  NULL};
+    &fr_source_ops,  &fr_view_ops,   &fr_elementwise_ops, &fr_reduction_ops, &fr_indexing_ops,
+    &fr_control_ops, &fr_window_ops, &fr_sorting_ops,     &fr_custom_ops,    NULL};
 
 const fr_op_def *fr_graph_op_named(const char *name) {
   for (const fr_op_table *const *table = tables; *table; table++)

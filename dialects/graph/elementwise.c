@@ -172,6 +172,10 @@ MlirValue fr_graph_emit_elementwise(fr_builder *b, MlirOperation op, const fr_sc
   const fr_elementwise *row = fr_elementwise_of(fr_op_def_of(op));
   if (row->op.infer == infer_cast)
     return fr_graph_emit_cast(b, in[0], fr_shape_of(fr_result(op, 0)).dtype);
+  return fr_emit_elementwise_row(b, row, in);
+}
+
+MlirValue fr_emit_elementwise_row(fr_builder *b, const fr_elementwise *row, const fr_scalar *in) {
   const char *name = single_op(row, in->dtype);
   if (!name)
     return row->body(b, in);

@@ -40,6 +40,9 @@ static inline const fr_elementwise *fr_elementwise_of(const fr_op_def *def) {
 // The rule for operands of one dtype.
 bool fr_infer_uniform(fr_inference *inf);
 
+// One element, for any row but that of cast.
+MlirValue fr_emit_elementwise_row(fr_builder *b, const fr_elementwise *row, const fr_scalar *in);
+
 // elementwise_folds.c
 fr_folded fr_fold_elementwise(MlirOperation op, const MlirAttribute *constants);
 bool fr_simplify_elementwise(fr_builder *b, MlirOperation op);

@@ -5,7 +5,7 @@
 #include "dialects/graph/inference.h"
 
 extern const fr_op_table fr_elementwise_ops, fr_reduction_ops, fr_view_ops, fr_indexing_ops,
-    fr_source_ops, fr_control_ops, fr_window_ops, fr_sorting_ops;
+    fr_source_ops, fr_control_ops, fr_window_ops, fr_sorting_ops, fr_custom_ops;
 
 // The part of a row that all have: FR_GRAPH_RULE(infer_matmul, .accepts = FR_KIND_NUMBER).
 #define FR_GRAPH_RULE(...)                                                                         \

@@ -1,6 +1,7 @@
 // Kernels, their launches, and calls to helper functions.
 //
 // A launch or call may disagree with its callee in widths: --rebind-index-widths settles those.
+#include "dialects/kernel/declarations.h"
 #include "dialects/kernel/ops.h"
 #include "lib/ir/inspect.h"
 
@@ -43,7 +44,7 @@ static bool verify_func(MlirOperation op) {
       return fr_op_error(op, "parameter %zu must be a buffer, an index list or a scalar, not %s", i,
                          fr_type_text(type));
   }
-  return true;
+  return fr_verify_declarations(op);
 }
 
 static bool parse_arguments(fr_parser *parser, fr_arena *arena) {
@@ -125,7 +126,9 @@ static bool verify_callee(MlirOperation op, struct fr_symbols *symbols) {
   if (fr_operand_count(op) != fr_argument_count(body))
     return fr_op_error(op, "@%s takes %zu arguments, but is given %zu", fr_callee_name(op),
                        fr_argument_count(body), fr_operand_count(op));
-  for (size_t i = 0; i < fr_operand_count(op); i++)
+  if (fr_is_declared(callee) && !fr_verify_declared_call(op, callee))
+    return false;
+  for (size_t i = 0; !fr_is_declared(callee) && i < fr_operand_count(op); i++)
     if (!verify_passed(op, "argument", i, fr_type(fr_operand(op, i)),
                        fr_type(fr_argument(body, i))))
       return false;

@@ -42,8 +42,8 @@ static fr_status read_options(const fr_compile_options *given, fr_compile_option
 
 // These passes judge the program; the others only translate it.
 static bool reports_mistakes(const char *pass) {
-  static const char *const judges[] = {"graph-inline", "graph-bind-sizes", "graph-fuse",
-                                       "rebind-index-widths"};
+  static const char *const judges[] = {"graph-inline", "graph-bind-sizes", "graph-expand-custom",
+                                       "graph-fuse",   "kernel-expand",    "rebind-index-widths"};
   for (size_t i = 0; i < FR_COUNT(judges); i++)
     if (strcmp(pass, judges[i]) == 0)
       return true;
@@ -217,8 +217,9 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
   FR_TRY(run(c, options->no_fusion
-                    ? "graph-optimize-loops{fuse=false},graph-fuse{fuse=false},kernel-merge-equal"
-                    : "graph-optimize-loops,graph-fuse,kernel-merge-equal"));
+                    ? "graph-optimize-loops{fuse=false},graph-fuse{fuse=false},kernel-expand,"
+                      "kernel-merge-equal"
+                    : "graph-optimize-loops,graph-fuse,kernel-expand,kernel-merge-equal"));
   if (options->emit == FR_EMIT_KERNEL)
     return fr_print_module(c->module, (char **)bytes, size);
   FR_TRY(fr_settle_gpus(&c->arena, c->module, &c->targets));

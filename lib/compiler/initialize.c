@@ -35,6 +35,9 @@ static const fr_pass_def *const passes[] = {
     &fr_gpu_upload_constants,
     &fr_gpu_mask_after_checks,
     &fr_gpu_schedule,
+    &fr_kernel_expand,
+    &fr_cpu_lower_blocks,
+    &fr_gpu_log_prints,
 };
 
 static const fr_pipeline_def *const pipelines[] = {

@@ -9,7 +9,7 @@ static void build_lower_to_kernel(fr_pipeline *pipeline, const fr_options *optio
   fr_pipeline_add(pipeline, "graph-simplify,reroll-loops");
   fr_pipeline_add_with(pipeline, "graph-optimize-loops", options);
   fr_pipeline_add_with(pipeline, "graph-fuse", options);
-  fr_pipeline_add(pipeline, "kernel-merge-equal");
+  fr_pipeline_add(pipeline, "kernel-expand,kernel-merge-equal");
 }
 
 const fr_pipeline_def fr_lower_to_kernel = {
@@ -30,14 +30,17 @@ static const struct step {
   const char *flag;
   step_kind kind;
 } steps[] = {
+    {"kernel-expand", ALWAYS},
     {"kernel-normalize", ALWAYS},
     {"kernel-place", WITH_GPU},
+    {"gpu-log-prints", WITH_GPU},
     {"kernel-check-narrowings", ALWAYS},
     {"cpu-block-rows", ALWAYS},
     {"cpu-pack-weights", FOR_CPU},
     {"kernel-hoist-init", ALWAYS},
     {"gpu-upload-constants", WITH_GPU},
     {"kernel-plan-memory", ALWAYS},
+    {"cpu-lower-blocks", ALWAYS},
     {"cpu-schedule", FOR_CPU},
     {"gpu-mask-after-checks", WITH_GPU},
     {"gpu-schedule", WITH_GPU},

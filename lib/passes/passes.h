@@ -7,6 +7,7 @@
 extern const fr_option_def fr_fusion_options[];
 extern const fr_pass_def fr_optimize_loops;
 extern const fr_pass_def fr_graph_fuse;
+extern const fr_pass_def fr_kernel_expand;
 extern const fr_pass_def fr_merge_equal_kernels;
 extern const fr_pass_def fr_normalize_kernels;
 extern const fr_pass_def fr_place_kernels;

@@ -72,6 +72,11 @@ struct fr_abi_call {
   // destination is written; a check that failed on the source's device is raised first.
   void (*transfer)(fr_abi_call *call, void *to, int64_t to_device, const void *from,
                    int64_t from_device, int64_t bytes, int64_t site);
+
+  // Writes the site's message to the standard output, from any thread. Each field takes the next
+  // value: {d} signed, {u} unsigned, {b} a bool, or a double's bits for {r}, for {s} if it was a
+  // float, and for {.3f}, {.3e} or {.3g}.
+  void (*print)(fr_abi_call *call, int64_t site, const int64_t *values);
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "lib/runtime/cpu/pool.h"
 #include "lib/runtime/gpu/services.h"
+#include "lib/runtime/print.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -61,6 +62,10 @@ static void kernel_fail(fr_abi_call *call, int64_t site, int64_t v0, int64_t v1,
   context->failed = true;
 }
 
+static void print(fr_abi_call *call, int64_t site, const int64_t *values) {
+  fr_print_values(((fr_code_context *)call)->sites[site].message, values);
+}
+
 typedef struct pooled_launch {
   fr_code_context *host;
   fr_abi_kernel kernel;
@@ -71,7 +76,7 @@ typedef struct pooled_launch {
 
 static void run_range(void *pointer, int64_t begin, int64_t end, void *scratch) {
   pooled_launch *pooled = pointer;
-  fr_code_context context = {.abi = pooled->host->abi};
+  fr_code_context context = {.abi = pooled->host->abi, .sites = pooled->host->sites};
   pooled->kernel(&context.abi, pooled->parameters, begin, end, scratch);
   if (!context.failed)
     return;
@@ -121,7 +126,9 @@ fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifac
                                          .kernel_fail = kernel_fail,
                                          .gpu_allocate = fr_serve_gpu_allocate,
                                          .gpu_launch = fr_serve_gpu_launch,
-                                         .transfer = fr_serve_transfer};
+                                         .transfer = fr_serve_transfer,
+                                         .print = print};
+  execution->context.sites = artifact->sites;
   execution->program = program;
   execution->gpus = NULL;
   execution->artifact = artifact;

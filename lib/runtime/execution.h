@@ -12,6 +12,7 @@
 // needs no lock and the first failure in task order is known.
 typedef struct fr_code_context {
   fr_abi_call abi;
+  const fr_artifact_site *sites;
   bool failed;
   fr_failure failure;
 } fr_code_context;

@@ -155,6 +155,8 @@ fr_tensor_plan *fr_add_tensor(fr_plan *plan, fr_region *region, MlirValue value)
 }
 
 static bool describe_op(fr_plan *plan, fr_region *region, MlirOperation op) {
+  if (fr_op_is(op, "graph.custom"))
+    return fr_describe_call(plan, region, op);
   fr_tensor_plan *tensor =
       fr_add_tensor(plan, region, fr_result_count(op) ? fr_result(op, 0) : (MlirValue){0});
   tensor->op = op;

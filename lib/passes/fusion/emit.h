@@ -64,6 +64,9 @@ MlirValue fr_emit_load(fr_builder *b, MlirValue buffer, MlirValue offset, MlirVa
 void fr_emit_store(fr_builder *b, MlirValue value, MlirValue buffer, MlirValue offset);
 MlirValue fr_widen_to_i64(fr_builder *b, MlirValue value, fr_dtype dtype);
 
+// calls.c
+void fr_emit_call(fr_host *host, const fr_tensor_plan *call);
+
 // emit_control.c
 bool fr_emit_control(fr_host *host, const fr_control *control);
 

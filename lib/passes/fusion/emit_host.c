@@ -158,6 +158,10 @@ static bool emit_tensor(fr_host *host, fr_tensor_plan *tensor) {
     define_symbol(host, tensor, scalar->round.storage->flat, scalar->shape.dtype);
     return true;
   }
+  if (tensor->role == FR_ROLE_CALL) {
+    fr_emit_call(host, tensor);
+    return true;
+  }
   if (tensor->role == FR_ROLE_TRANSFER) {
     MlirValue to = memory_of(host, tensor->round.storage), start = fr_const_index(&host->body, 0);
     fr_kernel_transfer(&host->body, to, start,

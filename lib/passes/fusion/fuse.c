@@ -289,6 +289,8 @@ static void store(fr_plan *plan, fr_tensor_plan *tensor) {
   }
   if (tensor->role >= FR_ROLE_UPDATE && tensor->operands.count)
     note_read(fr_stored_as(tensor->operands.items[0]), tensor->region, tensor->position);
+  for (size_t i = 1; tensor->role == FR_ROLE_CALL && i < tensor->operands.count; i++)
+    note_read(fr_stored_as(tensor->operands.items[i]), tensor->region, tensor->position);
   for (size_t i = 0; tensor->role == FR_ROLE_CONTROL && i < FR_COUNT(tensor->control->regions); i++)
     note_results(&tensor->control->regions[i]);
   tensor->round.is_stored = true;

@@ -174,6 +174,7 @@ void fr_add_groups(fr_plan *plan, fr_tensor_plan *tensor) {
   case FR_ROLE_SLOT:
   case FR_ROLE_CARRIED:
   case FR_ROLE_CONTROL:
+  case FR_ROLE_CALL:
     break;
   case FR_ROLE_STACK:
     add_stack_group(plan, tensor);

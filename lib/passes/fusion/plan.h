@@ -46,6 +46,7 @@ typedef enum fr_op_role {
   FR_ROLE_CARRIED, // what is in a slot when a region starts, or when its op has ended
   FR_ROLE_STACK,   // puts its second operand into a slot, at the scan's position
   FR_ROLE_CONTROL, // where a loop or a branch starts; a cond's has the predicate
+  FR_ROLE_CALL,    // a graph.custom; its operands are its callee's arguments
 } fr_op_role;
 
 // Memory. Tensors that are updated in place share one, each in its turn.
@@ -222,6 +223,9 @@ size_t fr_needed_until(const fr_tensor_plan *tensor, const fr_region *reader, si
 // The position of a step or a stack in its sequence, given that in the slice.
 void fr_position_in_sequence(const fr_tensor_plan *tensor, size_t rank, const fr_size *position,
                              fr_size *out);
+
+// calls.c
+bool fr_describe_call(fr_plan *plan, fr_region *region, MlirOperation op);
 
 // requests.c
 fr_size fr_offset_in(const fr_shape *shape, const fr_size *position);

@@ -124,7 +124,7 @@ void fr_assign_storage(fr_plan *plan) {
   for (size_t i = 0; i < plan->tensors.count; i++) {
     fr_tensor_plan *tensor = plan->tensors.items[i];
     if (!tensor->round.is_stored || tensor->round.storage || tensor->role == FR_ROLE_BIND_SIZE ||
-        tensor->role == FR_ROLE_CONTROL)
+        tensor->role == FR_ROLE_CONTROL || tensor->role == FR_ROLE_CALL)
       continue;
     if (tensor->role == FR_ROLE_CARRIED || tensor->role == FR_ROLE_STACK)
       take_over(tensor, tensor->operands.items[0]->round.storage);

@@ -25,9 +25,9 @@ bool fr_is_graph_function(MlirOperation op) {
 
 static void build_simplify(fr_pipeline *pipeline, const fr_options *options) {
   fr_pipeline_add_point(pipeline, FR_POINT_INPUT, options);
-  fr_pipeline_add(pipeline, "graph-inline,graph-bind-sizes,graph-fold");
+  fr_pipeline_add(pipeline, "graph-inline,graph-bind-sizes,graph-expand-custom,graph-fold");
   if (fr_pipeline_add_point(pipeline, FR_POINT_GRAPH, options))
-    fr_pipeline_add(pipeline, "graph-bind-sizes,graph-fold");
+    fr_pipeline_add(pipeline, "graph-bind-sizes,graph-expand-custom,graph-fold");
   fr_pipeline_add(pipeline, "graph-flatten-joins");
 }
 
@@ -37,7 +37,11 @@ static const fr_pipeline_def simplify = {
     .build = build_simplify,
 };
 
-const fr_pass_def *const fr_graph_passes[] = {&fr_graph_inline, &fr_graph_bind_sizes,
-                                              &fr_graph_fold,   &fr_graph_flatten_joins,
-                                              &fr_reroll_loops, NULL};
+const fr_pass_def *const fr_graph_passes[] = {&fr_graph_inline,
+                                              &fr_graph_bind_sizes,
+                                              &fr_graph_expand_custom,
+                                              &fr_graph_fold,
+                                              &fr_graph_flatten_joins,
+                                              &fr_reroll_loops,
+                                              NULL};
 const fr_pipeline_def *const fr_graph_pipelines[] = {&simplify, NULL};

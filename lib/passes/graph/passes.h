@@ -6,7 +6,8 @@
 #include "ferrule/pass.h"
 #include "lib/ir/inspect.h"
 
-extern const fr_pass_def fr_graph_inline, fr_graph_bind_sizes, fr_graph_fold;
+extern const fr_pass_def fr_graph_inline, fr_graph_bind_sizes, fr_graph_expand_custom,
+    fr_graph_fold;
 extern const fr_pass_def fr_graph_flatten_joins, fr_reroll_loops;
 
 // On the module, with `reroll-loops{report=true}`: each run that was rolled or left alone.

@@ -1,4 +1,5 @@
 // Offsets and conversions that ops leave implicit become ops, so that analyses see all of them.
+#include "dialects/kernel/language.h"
 #include "lib/passes/kernel/normalize.h"
 
 static void linearize(MlirOperation op, const fr_access *access) {
@@ -21,8 +22,8 @@ static void linearize(MlirOperation op, const fr_access *access) {
   size_t count = access->first_index;
   operands[count - 1] = access->buffer;
   operands[count++] = offset.ptr ? offset : fr_const_index(&b, 0);
-  if (access->mask.ptr)
-    operands[count++] = access->mask;
+  for (size_t i = access->first_index + access->index_count; i < fr_operand_count(op); i++)
+    operands[count++] = fr_operand(op, i);
   mlirOperationSetOperands(op, (intptr_t)count, operands);
 }
 
@@ -83,7 +84,7 @@ void fr_make_offsets_explicit(fr_arena *arena, MlirOperation module) {
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     fr_access access;
-    if (fr_match_access(op, &access))
+    if (fr_match_position(op, &access))
       linearize(op, &access);
     else if (fr_op_is(op, "arith.index_cast") || fr_op_is(op, "arith.index_castui"))
       respell_cast(op, fr_op_is(op, "arith.index_castui"));

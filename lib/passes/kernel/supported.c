@@ -21,7 +21,7 @@ static const char *replacement_for(MlirOperation op) {
                                         {"scf.forall", "kernel.parallel"},
                                         {"math.sincos", "math.sin and math.cos"},
                                         {"math.fpowi", "math.powf"},
-                                        {"vector.print", "a result"}};
+                                        {"vector.print", "kernel.print"}};
   for (size_t i = 0; i < FR_COUNT(rows); i++)
     if (fr_op_is(op, rows[i][0]))
       return rows[i][1];
@@ -43,7 +43,7 @@ static bool is_read_only(MlirValue buffer) {
 }
 
 static bool check_store(const fr_callee *function, MlirOperation store) {
-  MlirValue target = fr_buffer_source(fr_operand(store, 1));
+  MlirValue target = fr_buffer_source(fr_operand(store, fr_op_is(store, "kernel.store")));
   bool is_refused = is_read_only(target);
   if (fr_owner_of(target).ptr == function->op.ptr)
     for (size_t s = 0; s < function->sites.count; s++)
@@ -74,7 +74,8 @@ static bool check_op(const fr_callee *function, MlirOperation op) {
     return (index >= 0 && index < result_count(function->op)) ||
            fr_op_error(op, "its function has no result %" PRId64, index);
   }
-  return !fr_op_is(op, "kernel.store") || check_store(function, op);
+  return (!fr_op_is(op, "kernel.store") && !fr_op_is(op, "kernel.atomic")) ||
+         check_store(function, op);
 }
 
 static bool check_init(MlirOperation function, bool is_first) {

@@ -4,6 +4,7 @@
 // Out: what --verify-index-widths accepts. Host functions are 64-bit. A kernel is narrow where
 //      that is proven and pays; where that depends on its arguments, it has two variants behind a
 //      kernel.fits. Widths that were written stay.
+#include "dialects/kernel/language.h"
 #include "lib/passes/passes.h"
 #include "lib/passes/widths/widths.h"
 
@@ -82,24 +83,13 @@ static MlirOperation add_variant(const rebinder *r, MlirOperation kernel) {
   return variant;
 }
 
-// The message is a template, in which a brace would stand for a value.
-static const char *with_braces_doubled(fr_arena *arena, const char *text) {
-  char *doubled = FR_NEW(arena, char, 2 * strlen(text) + 1), *end = doubled;
-  for (; *text; text++) {
-    *end++ = *text;
-    if (*text == '{')
-      *end++ = '{';
-  }
-  return doubled;
-}
-
 static void refuse_unless(const rebinder *r, MlirValue fits, const kernel_plan *plan) {
   fr_builder b = fr_builder_after(fr_definer(fits));
   const char *message = fr_format(
       b.context,
       "the sizes are too large for the %u-bit indices that were asked for: kernel %s needs %s",
       r->bits, fr_symbol_name(plan->op), plan->guard);
-  fr_kernel_check(&b, fits, "shape", with_braces_doubled(r->arena, message), FR_NO_VALUES);
+  fr_kernel_check(&b, fits, "shape", fr_escape_braces(b.context, message), FR_NO_VALUES);
 }
 
 static bool refuse(const rebinder *r, MlirOperation op, const kernel_plan *plan) {

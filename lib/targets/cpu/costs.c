@@ -134,7 +134,41 @@ static bool can_run_in_lanes(MlirOperation op, bool is_moving) {
                         fr_op_is(op, "kernel.extract") || fr_op_is(op, "kernel.pack"));
 }
 
+static double typical_steps(MlirOperation loop) {
+  int64_t begin, end, step;
+  bool is_known = fr_op_is(loop, "scf.for") && fr_match_index(fr_operand(loop, 0), &begin) &&
+                  fr_match_index(fr_operand(loop, 1), &end) &&
+                  fr_match_index(fr_operand(loop, 2), &step) && step > 0;
+  return is_known ? fmax(((double)end - (double)begin) / (double)step, 1) : FR_TYPICAL_EXTENT;
+}
+
+// Lanes can take different arms of a branch, but they leave a loop together.
+static double control_cycles(const estimator *s, MlirOperation op) {
+  bool is_branch = fr_op_is(op, "scf.if"), is_counted = fr_op_is(op, "scf.for");
+  bool suits_lanes = is_branch || (is_counted && !fr_get_attr(op, "unsignedCmp").ptr);
+  for (size_t i = 0; is_counted && i < 3; i++)
+    suits_lanes &= !fr_stride_in(s->estimate, fr_operand(op, i));
+  for (size_t i = 0; s->in_lanes && i < fr_result_count(op); i++) {
+    MlirType type = fr_type(fr_result(op, i));
+    suits_lanes &= fr_is_index_scalar(type) || fr_dtype_of_type(type);
+    set_stride(s, fr_result(op, i), FR_STRIDE_IRREGULAR);
+    if (is_counted)
+      set_stride(s, fr_argument(fr_body(op, 0), i + 1), FR_STRIDE_IRREGULAR);
+  }
+  double cycles = 1;
+  for (size_t r = 0; r < (size_t)mlirOperationGetNumRegions(op) && fr_body(op, r).ptr; r++)
+    cycles += block_cycles(s, fr_body(op, r));
+  s->estimate->has_loops |= !is_branch;
+  if (s->in_lanes && !suits_lanes)
+    return INFINITY;
+  return is_branch ? cycles : LOOP_OVERHEAD + typical_steps(op) * cycles;
+}
+
 static double op_cycles(const estimator *s, MlirOperation op) {
+  if (fr_op_is(op, "scf.yield"))
+    return 0;
+  if (fr_op_is(op, "scf.if") || fr_op_is(op, "scf.for") || fr_op_is(op, "scf.while"))
+    return control_cycles(s, op);
   if (fr_is_kernel_loop(op))
     return loop_cycles(s, op);
   bool is_moving = has_moving_operand(s, op) || (s->in_lanes && fr_op_is(op, "kernel.prefix_sum"));
@@ -168,7 +202,7 @@ static double block_cycles(const estimator *s, MlirBlock block) {
 static bool has_f64(MlirBlock block) {
   FR_FOR_EACH_OP(op, block) {
     if ((fr_result_count(op) && mlirTypeIsAF64(fr_type(fr_result(op, 0)))) ||
-        (fr_is_kernel_loop(op) && has_f64(fr_body(op, 0))))
+        (mlirOperationGetNumRegions(op) && fr_body(op, 0).ptr && has_f64(fr_body(op, 0))))
       return true;
   }
   return false;

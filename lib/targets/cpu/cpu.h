@@ -24,8 +24,8 @@ bool fr_cpu_from_options(fr_arena *arena, MlirOperation op, const fr_options *op
 #define FR_CPU_TARGET_OPTION                                                                       \
   {"target", "cpu for this machine, or an LLVM CPU name", FR_OPTION_STRING, "cpu"}
 
-extern const fr_pass_def fr_cpu_block_rows, fr_cpu_pack_weights, fr_cpu_schedule,
-    fr_cpu_kernel_to_llvm, fr_cpu_return_on_failure;
+extern const fr_pass_def fr_cpu_block_rows, fr_cpu_pack_weights, fr_cpu_lower_blocks,
+    fr_cpu_schedule, fr_cpu_kernel_to_llvm, fr_cpu_return_on_failure;
 
 // `module` is in the LLVM dialect. Text ends with a NUL that *size does not count.
 fr_status fr_cpu_generate_code(fr_arena *arena, const fr_cpu *cpu, MlirOperation module,

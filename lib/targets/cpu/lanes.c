@@ -1,6 +1,7 @@
 // Values that are equal in all lanes stay scalar, and indices that step evenly stay a start and a
 // stride, so that a load can tell a broadcast, a plain vector and a gather apart.
 #include "lib/targets/cpu/lanes.h"
+#include "dialects/kernel/language.h"
 
 #include <string.h>
 
@@ -132,7 +133,7 @@ static void emit_pointwise(fr_emitter *e, MlirOperation op) {
     fr_bind_all_lanes(e, fr_result(op, i), fr_result(copy, i));
 }
 
-static void copy_scalar_op(fr_emitter *e, MlirOperation op) {
+static MlirOperation copy_scalar_op(fr_emitter *e, MlirOperation op) {
   size_t count = fr_operand_count(op);
   MlirValue *operands = FR_NEW(e->arena, MlirValue, count);
   for (size_t i = 0; i < count; i++)
@@ -160,6 +161,7 @@ static void copy_scalar_op(fr_emitter *e, MlirOperation op) {
     if (mlirBlockGetTerminator(block).ptr)
       copy_scalar_op(inner, mlirBlockGetTerminator(block));
   }
+  return copy;
 }
 
 static bool has_uniform_operands(fr_emitter *e, MlirOperation op) {
@@ -178,6 +180,8 @@ static void emit_if_active(fr_emitter *e, MlirOperation op) {
 
 void fr_emit_plainly(fr_emitter *e, MlirOperation op) {
   bool uniform = has_uniform_operands(e, op);
+  if (fr_emit_control_in_lanes(e, op))
+    return;
   fr_access access;
   if (fr_op_is(op, "kernel.rebind"))
     fr_bind(e, fr_result(op, 0), as_index(e, fr_operand(op, 0)));
@@ -187,6 +191,8 @@ void fr_emit_plainly(fr_emitter *e, MlirOperation op) {
     fr_emit_access(e, op, &access);
   else if (e->active.ptr && fr_op_is(op, "kernel.check"))
     emit_if_active(e, op);
+  else if (e->active.ptr && fr_op_is(op, "kernel.atomic"))
+    fr_bind_uniform(e, fr_result(op, 0), fr_run_only_if(copy_scalar_op(e, op), e->active));
   else if (fr_op_is(op, "kernel.reduce"))
     fr_bind_reduced(e, op, fr_emit_partial(e, op, NULL));
   else if (fr_op_is(op, "kernel.parallel"))

@@ -49,6 +49,10 @@ void fr_emit_plainly(fr_emitter *e, MlirOperation op);
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access);
 void fr_emit_lane_check(fr_emitter *e, MlirOperation op);
 
+// lanes_control.c
+// False, having emitted nothing, unless `op` is an scf.if or an scf.for and there are lanes.
+bool fr_emit_control_in_lanes(fr_emitter *e, MlirOperation op);
+
 // vectors.c
 // `element` itself for one lane.
 MlirType fr_lanes_type(MlirType element, unsigned lanes);

@@ -75,7 +75,7 @@ typedef struct fr_conversion_rules {
   const fr_conversion_rule *items;
   size_t count;
 } fr_conversion_rules;
-extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm;
+extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effects_to_llvm;
 
 // tasks_to_llvm.c
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.

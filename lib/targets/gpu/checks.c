@@ -7,6 +7,7 @@
 // Out: in a GPU's loops, each access after a kernel.check is masked by the check's condition if
 //      its offset comes from something that the check tested. Other stores still happen, so later
 //      kernels find their inputs written.
+#include "dialects/kernel/language.h"
 #include "lib/passes/kernel/launches.h"
 #include "lib/targets/cpu/lanes.h"
 #include "lib/targets/gpu/passes.h"
@@ -50,6 +51,10 @@ static bool comes_from_tested(masker *m, MlirValue value) {
 }
 
 static void add_mask(masker *m, MlirOperation op, const fr_access *access, MlirValue holds) {
+  if (fr_op_is(op, "kernel.atomic")) {
+    fr_run_only_if(op, holds);
+    return;
+  }
   fr_builder b = fr_builder_before(op);
   MlirType type = fr_type(access->stored.ptr ? access->stored : fr_result(op, 0));
   if (mlirTypeIsAVector(type))
@@ -68,12 +73,13 @@ static void mask_after(MlirOperation check, MlirOperation loop) {
   masker m = {.arena = &arena, .loop = loop};
   MlirValue holds = fr_operand(check, 0);
   bool masks_all = !note_tested(&m, holds);
-  for (MlirOperation later = check; (later = mlirOperationGetNextInBlock(later)).ptr;) {
+  for (MlirOperation later = mlirOperationGetNextInBlock(check), next; later.ptr; later = next) {
+    next = mlirOperationGetNextInBlock(later);
     fr_op_list ops = fr_collect_ops(&arena, later, NULL);
     FR_PUSH(&arena, ops, later);
     for (size_t i = 0; i < ops.count; i++) {
       fr_access access;
-      if (fr_match_access(ops.items[i], &access) && !fr_op_is(ops.items[i], "kernel.prefetch") &&
+      if (fr_match_position(ops.items[i], &access) && !fr_op_is(ops.items[i], "kernel.prefetch") &&
           (masks_all || comes_from_tested(&m, access.offset)))
         add_mask(&m, ops.items[i], &access, holds);
     }

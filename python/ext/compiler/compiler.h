@@ -20,10 +20,14 @@ extern PyMethodDef value_methods[];
 extern PyMethodDef op_methods[];
 extern PyMethodDef control_methods[];
 extern PyMethodDef window_methods[];
+extern PyMethodDef kernel_methods[];
 extern PyMethodDef plugin_methods[];
 
 // plugins.c: gives (name, summary, attributes) for each graph op that any plugin has added.
 PyObject *load_plugin(PyObject *module, PyObject *path);
+
+// kernels.c: gives one artifact for pairs of a module's text and its file, and a target.
+PyObject *compile_texts(PyObject *module, PyObject *arguments);
 
 // convert.c: converters for PyArg_ParseTuple's "O&". Text is borrowed from the arguments.
 

@@ -39,6 +39,7 @@ static PyObject *elementwise_table(PyObject *Py_UNUSED(module), PyObject *Py_UNU
 static PyMethodDef functions[] = {
     {"canonicalize_dim", canonicalize_dim, METH_O, NULL},
     {"quote_dim", quote_dim, METH_O, NULL},
+    {"compile_texts", compile_texts, METH_VARARGS, NULL},
     {"promote", promote, METH_VARARGS, NULL},
     {"load_plugin", load_plugin, METH_O, NULL},
     {"elementwise_table", elementwise_table, METH_NOARGS, NULL},
@@ -65,7 +66,7 @@ PyMODINIT_FUNC PyInit__compiler(void) {
   PyObject *type = PyType_FromSpec(&builder_spec);
   bool ready = type && add_methods(type, value_methods) && add_methods(type, op_methods) &&
                add_methods(type, control_methods) && add_methods(type, window_methods) &&
-               add_methods(type, plugin_methods);
+               add_methods(type, kernel_methods) && add_methods(type, plugin_methods);
   PyObject *module = ready ? PyModule_Create(&definition) : NULL;
   if (module && PyModule_AddType(module, (PyTypeObject *)type) < 0)
     Py_CLEAR(module);

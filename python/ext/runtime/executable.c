@@ -28,6 +28,23 @@ static PyObject *load(PyObject *type, PyObject *arguments) {
   return self;
 }
 
+static PyObject *entry_names(PyObject *Py_UNUSED(type), PyObject *artifact) {
+  const char *bytes;
+  Py_ssize_t size;
+  fr_model *model;
+  if (!PyArg_Parse(artifact, "y#", &bytes, &size) ||
+      !succeeded(WITHOUT_GIL(fr_model_load_memory(bytes, (size_t)size, 0, &model))))
+    return NULL;
+  PyObject *names = PyList_New((Py_ssize_t)fr_model_entry_count(model));
+  for (size_t i = 0; names && i < fr_model_entry_count(model); i++) {
+    PyObject *name = decode_text(fr_model_signature(model, i)->name);
+    if (!name || PyList_SetItem(names, (Py_ssize_t)i, name) < 0)
+      Py_CLEAR(names);
+  }
+  fr_model_destroy(model);
+  return names;
+}
+
 static void executable_destroy(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   fr_model_destroy(model_of(self));
@@ -127,6 +144,7 @@ static PyMethodDef methods[] = {
     {"explain_widths", explain_widths, METH_NOARGS,
      "For each kernel, the width of its indices and the reason."},
     {"_load", load, METH_VARARGS | METH_CLASS, NULL},
+    {"_entry_names", entry_names, METH_O | METH_CLASS, NULL},
     {"_argument_specs", argument_specs, METH_NOARGS, NULL},
     {"_result_specs", result_specs, METH_NOARGS, NULL},
     {"_weight_specs", weight_specs, METH_NOARGS, NULL},
