@@ -10,6 +10,7 @@ from ferrule._stats import stats
 from ferrule.errors import (
     ArgumentError,
     BoundsError,
+    CompileError,
     DeviceError,
     DTypeError,
     Error,
@@ -25,6 +26,7 @@ from ferrule.errors import (
 __all__ = [
     "ArgumentError",
     "BoundsError",
+    "CompileError",
     "DTypeError",
     "DeviceError",
     "Error",

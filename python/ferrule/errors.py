@@ -49,6 +49,10 @@ class TraceError(Error, TypeError):
     """Python asked for something that is known only when the graph runs."""
 
 
+class CompileError(Error, TypeError):
+    """A mistake in the source of a kernel or an op. The message quotes the line."""
+
+
 # In the order of fr_code, from 1.
 _BY_CODE = (
     ArgumentError,

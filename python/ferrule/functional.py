@@ -23,6 +23,7 @@ from ferrule._ops.creation import (
     zeros,
     zeros_like,
 )
+from ferrule._ops.custom import custom
 from ferrule._ops.elementwise import (
     astype,
     clip,
@@ -146,6 +147,7 @@ __all__ = [
     "count_nonzero",
     "cumsum",
     "cumulative_sum",
+    "custom",
     "expand_dims",
     "eye",
     "flatten",

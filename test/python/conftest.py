@@ -2,7 +2,7 @@ import pytest
 
 import devices
 from ferrule import _eager
-from ferrule.driver import Accelerator, accelerator_count
+from ferrule.driver import CPU, Accelerator, accelerator_count
 
 devices.find_gpus()
 
@@ -30,6 +30,12 @@ def gpu(monkeypatch):
     device.synchronize()
 
 
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    """Each of the two, for a test that places its own tensors."""
+    return CPU() if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
 @pytest.fixture
 def other_gpu(gpu):
     if accelerator_count() < 2:
@@ -39,7 +45,7 @@ def other_gpu(gpu):
 
 @pytest.fixture(autouse=True)
 def _on_the_chosen_device(request, monkeypatch):
-    if devices.DEVICE == "cpu" or "gpu" in request.fixturenames:
+    if devices.DEVICE == "cpu" or {"gpu", "device"} & set(request.fixturenames):
         return
     if request.node.get_closest_marker("cpu_only"):
         pytest.skip("it tests the CPU itself")
