@@ -64,12 +64,19 @@ def peak_memory_of_loop(peer: peers.Peer) -> float:
     return _peak_bytes()
 
 
+def cold_torch_compile(_: peers.Peer, backend: str, name: str) -> float:
+    from torch_models import MODELS, compiled
+
+    return _duration(compiled(MODELS[name](), backend))
+
+
 def in_fresh_process(what: Callable[..., float], peer: str, *arguments: object) -> float:
     command = [sys.executable, __file__, what.__name__, peer, *map(str, arguments)]
     with tempfile.TemporaryDirectory() as empty:
         environment = {
             **os.environ,
             "FERRULE_CACHE_DIR": empty,
+            "TORCHINDUCTOR_CACHE_DIR": empty,
             "PYTHONPATH": os.pathsep.join(sys.path),
         }
         return float(subprocess.check_output(command, env=environment))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fresh import (
+    cold_torch_compile,
     compile_gpt2,
     compile_mlp,
     compile_scan,
@@ -145,6 +146,25 @@ def _loop_code(bench: Bench) -> Samples:
     }
 
 
+def _backends(bench: Bench) -> list[str]:
+    return ["ferrule", "inductor"] if {"ferrule", "torch"} <= bench.peers.keys() else []
+
+
+def _cold_torch_compile(name: str, bench: Bench) -> Samples:
+    probe = partial(in_fresh_process, cold_torch_compile, "torch")
+    # Inductor takes about a minute.
+    return interleave({each: partial(probe, each, name) for each in _backends(bench)}, rounds=1)
+
+
+def _torch_compiled(name: str, bench: Bench) -> Samples:
+    if not _backends(bench):
+        return {}
+    from torch_models import MODELS, compiled
+
+    work = MODELS[name]()
+    return bench.race({each: compiled(work, each) for each in _backends(bench)})
+
+
 ROWS = [
     *(Row(work.name, partial(_operator, work), work.target) for work in OPERATORS),
     Row(f"gpt2 prefill {PROMPT_TOKENS}", lambda b: b.race_gpt2(b.checkpoint.prefill)),
@@ -159,4 +179,8 @@ ROWS = [
     Row("rnn loop, 10,000 steps", _loop_growth, target=1),
     Row("rnn loop, peak memory", _loop_memory, target=1, unit="B"),
     Row("rnn loop, code size", _loop_code, target=1, unit="lines"),
+    Row("torch.compile gpt2, cold", partial(_cold_torch_compile, "gpt2"), target=3),
+    Row("torch.compile gpt2", partial(_torch_compiled, "gpt2"), target=1),
+    Row("torch.compile minilm", partial(_torch_compiled, "minilm")),
+    Row("torch.compile resnet18", partial(_torch_compiled, "resnet18")),
 ]

@@ -11,6 +11,7 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 
 from ferrule.torch._rules import RULES
 from ferrule.torch._rules.table import operators
+from ferrule.torch._sizes import inverse, memory_order
 
 # Beyond the core set.
 _FURTHER = """
@@ -31,8 +32,10 @@ def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
     """The mask does not wait for `x`, so drawing it in PyTorch does not cut the graph in two."""
     if train is False or not 0 < p < 1 or x.device.type != "cpu":
         return NotImplemented
-    like = torch.empty_strided(x.shape, torch.empty_like(x).stride(), dtype=x.dtype)
-    mask = torch.ops.aten.bernoulli.p(like, 1 - p)
+    # Eager mode fills a tensor like `x`, in the order of its memory.
+    order = memory_order(torch.empty_like(x)) or list(range(x.ndim))
+    like = torch.empty([x.shape[axis] for axis in order], dtype=x.dtype)
+    mask = torch.ops.aten.bernoulli.p(like, 1 - p).permute(inverse(order))
     return x * mask * (1 / (1 - p)), mask != 0
 
 

@@ -40,6 +40,11 @@ def _read(path: FilePath) -> ExportedProgram:
 
 
 def _in_core_ops(program: ExportedProgram) -> ExportedProgram:
+    # Loading a program with a derived size, such as 2 * n, leaves a range that PyTorch trips over.
+    for node in program.graph.find_nodes(op="placeholder"):
+        for _, size in sizes_in(traced_value(node)):
+            if not size.node.expr.is_Symbol:
+                size.node.shape_env.var_to_range.pop(size.node.expr, None)
     table = {**torch.export.default_decompositions(), **decompositions()}
     return program.run_decompositions({op: table[op] for op in table if op not in RULES})
 
@@ -88,11 +93,14 @@ class _Importer:
         for node, spec in self.specs.items():
             if spec.kind is InputKind.USER_INPUT or node in self.inputs or not node.users:
                 continue
+            if spec.kind in (InputKind.TOKEN, InputKind.CUSTOM_OBJ):  # only for ops that we lack
+                lowering.values[node] = None
+                continue
             name, tensor = self.name_of(node), stored[spec.target]
             place = tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
             if place not in shared:
                 shared[place] = lowering.graph.add_weight(name, type_of(tensor, self.sizes))
-                lowering.graph._trace.captures.weights[name] = Weight(None, Buffer(tensor.detach()))
+                lowering.trace.captures.weights[name] = Weight(None, Buffer(tensor.detach()))
             lowering.values[node] = shared[place]
 
     def bound_sizes(self) -> None:
@@ -105,7 +113,7 @@ class _Importer:
                 F.bound_size(size, int(limits.upper))
             # PyTorch writes 2 for a size that may be 0 or 1 as well.
             if limits.lower.is_Integer and limits.lower > 2:
-                F.bound_size(-size, -int(limits.lower))
+                F.bound_size(int(limits.lower) - size, 0)
 
     def lower(self, lowering: Lowering) -> None:
         for node in self.program.graph.nodes:
@@ -129,10 +137,10 @@ class _Importer:
             value = traced_value(node)
             if node.users and isinstance(value, torch.Tensor) and (problem := obstacle(value)):
                 raise UnsupportedError(f"{self.name_of(node)}: Ferrule does not support {problem}")
-        graph = Graph(name)
-        graph._trace.add_inputs(self.input_types(), list(map(self.name_of, self.inputs)))
-        graph.inputs = tuple(graph._trace.inputs)
-        lowering = Lowering(graph, self.sizes)
+        first = next(node for node in self.program.graph.nodes if node.op != "placeholder")
+        names = list(map(self.name_of, self.inputs))
+        lowering = Lowering(name, first, self.input_types(), names, self.sizes)
+        graph = lowering.graph
         given = dict(zip(self.inputs, graph.inputs, strict=True))
         with graph:
             for node, x in given.items():

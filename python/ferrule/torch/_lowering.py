@@ -12,7 +12,7 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 import ferrule.functional as F
-from ferrule._graph import Graph
+from ferrule._graph import Graph, new_trace
 from ferrule._tensor import Tensor
 from ferrule._types import TensorType
 from ferrule.errors import Error, InternalError
@@ -25,12 +25,19 @@ from ferrule.torch._tensors import DTYPES, device_of
 class Lowering:
     """Its methods run inside `with graph`."""
 
-    def __init__(self, graph: Graph, sizes: Sizes) -> None:
-        self.graph, self.sizes = graph, sizes
+    def __init__(
+        self, name: str, first: Node, types: list[TensorType], names: list[str], sizes: Sizes
+    ) -> None:
+        """The graph's inputs have `types`, and the source line of `first`."""
+        self.trace, self.sizes = new_trace(name), sizes
+        self.trace.records_lines = False
+        self.locate(first)
+        self.trace.add_inputs(types, names)
+        self.graph = Graph.__new__(Graph)
+        self.graph._adopt(self.trace)
         self.values: dict[Node, Any] = {}
         # The nodes that a rule gave up on, with its reason.
         self.refused: dict[Node, str] = {}
-        graph._trace.records_lines = False
 
     def value(self, node: Node) -> Any:
         """Lowers the node, and what it needs, unless that has been done."""
@@ -65,7 +72,7 @@ class Lowering:
 
     def locate(self, node: Node) -> None:
         file, line = location(node)
-        self.graph._trace.builder.set_location(os.fsencode(file), line, 0)
+        self.trace.builder.set_location(os.fsencode(file), line, 0)
 
     def refuse(self, node: Node, reason: str) -> None:
         """Stand-ins for its results let the rest be tried, so that all refusals show at once."""

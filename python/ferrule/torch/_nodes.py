@@ -7,6 +7,7 @@ import operator
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch.fx import Node
@@ -18,7 +19,7 @@ WRITE = torch.ops.aten.copy_.default
 _PYTORCH = os.path.dirname(torch.__file__) + os.sep
 
 
-def traced_value(node: Node) -> object:
+def traced_value(node: Node) -> Any:
     return node.meta.get("val")
 
 

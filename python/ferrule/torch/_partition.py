@@ -26,7 +26,7 @@ from ferrule.torch._nodes import (
     traced_value,
 )
 from ferrule.torch._segment import CompiledSegment, Segment
-from ferrule.torch._sizes import memory_order, sizes_in
+from ferrule.torch._sizes import Sizes, is_expressible, memory_order, sizes_in
 
 
 def _take_sizes_from_inputs(graph: torch.fx.Graph) -> dict[sympy.Expr, Node]:
@@ -43,12 +43,38 @@ def _take_sizes_from_inputs(graph: torch.fx.Graph) -> dict[sympy.Expr, Node]:
                     source = graph.call_function(torch.ops.aten.sym_size.int, (node, axis))
                     source.meta["val"] = size
                 sources[size.node.expr] = source
+    symbols = {expression for expression in sources if expression.is_Symbol}
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.sym_size.int):
         size = traced_value(node)
-        if isinstance(size, torch.SymInt) and sources.setdefault(size.node.expr, node) is not node:
-            node.replace_all_uses_with(sources[size.node.expr])
-            graph.erase_node(node)
+        if not isinstance(size, torch.SymInt) or node.args[0].op == "placeholder":
+            continue
+        if is_expressible(size.node.expr) and size.node.expr.free_symbols <= symbols:
+            own = list(size.node.expr.free_symbols)
+            node.target, node.args = _evaluator(size.node.expr, own), tuple(map(sources.get, own))
+        else:
+            sources.setdefault(size.node.expr, node)
     return sources
+
+
+def _evaluator(expression: sympy.Expr, symbols: list[sympy.Symbol]) -> Callable[..., object]:
+    def evaluate_size(*values: int) -> object:
+        sizes = Sizes()
+        sizes.known.update(zip(symbols, values, strict=True))
+        return sizes.convert(expression)
+
+    return evaluate_size
+
+
+def _stride_over_bases(graph: torch.fx.Graph) -> None:
+    """as_strided sees the whole memory under a view."""
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.as_strided.default):
+        base, sizes, strides, offset = (*node.args, None)[:4]
+        offset = traced_value(base).storage_offset() if offset is None else offset
+        if not is_view(base) or isinstance(offset, torch.SymInt):
+            continue
+        while is_view(base):
+            base = maker(base).args[0]
+        node.args = base, sizes, strides, offset
 
 
 class Partition:
@@ -60,6 +86,7 @@ class Partition:
             # PyTorch checked this while tracing.
             if node.target is torch.ops.aten._assert_tensor_metadata.default:
                 graph.erase_node(node)
+        _stride_over_bases(graph)
         self.sources = _take_sizes_from_inputs(graph)
         self.reads_strides = any("as_strided" in str(node.target) for node in graph.nodes)
         ops = [n for n in graph.nodes if n.target is not operator.getitem and not is_bookkeeping(n)]
@@ -71,6 +98,10 @@ class Partition:
 
     def _is_free(self, node: Node) -> bool:
         return is_view(node) and maker(node) not in self.refused
+
+    def _allocates_for_pytorch(self, node: Node) -> bool:
+        is_allocation = node.target is torch.ops.aten.empty.memory_format
+        return is_allocation and all(user in self.refused for user in node.users)
 
     def _assign_stages(self) -> None:
         self.stages = {}
@@ -85,7 +116,7 @@ class Partition:
                 # Random numbers, and whatever else has an effect, keep their order.
                 stage = max(stage, latest_effect, after_writes, latest if _changes(node) else 0)
                 stage = latest_effect = stage + stage % 2
-            elif is_bookkeeping(node):
+            elif is_bookkeeping(node) or self._allocates_for_pytorch(node):
                 stage += stage % 2
             else:
                 stage = max(stage, after_writes) | 1
@@ -153,9 +184,16 @@ class Partition:
                 results = graph.call_module(name, tuple(map(copy, segment.arguments)))
                 for position, output in enumerate(segment.outputs):
                     copies[output] = graph.call_function(operator.getitem, (results, position))
-            elif not stage % 2 and not self._is_free(node):
+            elif not stage % 2 and not self._is_free(node) and not _is_derived_size(node):
                 copy(node)
         return GraphModule(self.module, graph)
+
+
+def _is_derived_size(node: Node) -> bool:
+    """Like a view, it is computed only if PyTorch needs it."""
+    is_size = node.op == "call_function" and isinstance(traced_value(node), torch.SymInt)
+    reads_data = any(list(tensors_of(each)) for each in node.all_input_nodes)
+    return is_size and (node.target is torch.ops.aten.sym_size.int or not reads_data)
 
 
 def _users(node: Node) -> Iterable[Node]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,13 @@ import torch
 from torch.fx import Node
 
 import ferrule.functional as F
-from ferrule._graph import Graph
 from ferrule._model import Model
 from ferrule._types import BufferType, TensorType
 from ferrule.dtype import DType
 from ferrule.torch._lowering import Lowering, type_of
 from ferrule.torch._nodes import WRITE, tensors_of, traced_value
 from ferrule.torch._rules.table import convert
-from ferrule.torch._sizes import Sizes, may_be_negative, memory_order, sizes_in
+from ferrule.torch._sizes import Sizes, inverse, may_be_negative, memory_order, sizes_in
 from ferrule.torch._tensors import call_model
 
 Order = list[int] | None
@@ -27,10 +25,6 @@ def _unusual_order(tensor: torch.Tensor) -> Order:
     """The axes as they lie in memory, if the tensor is dense and that is not row-major."""
     order = memory_order(tensor)
     return None if order is None or order == sorted(order) else order
-
-
-def _inverse(order: Sequence[int]) -> list[int]:
-    return sorted(range(len(order)), key=order.__getitem__)
 
 
 class Segment:
@@ -53,8 +47,10 @@ class Segment:
         self.integers: list[tuple[Node, int]] = []
         self.input_orders = [_unusual_order(traced_value(node)) for node in self.tensors]
         self.output_orders = [_unusual_order(traced_value(node)) for node in outputs]
-        self.graph = Graph("torch", input_types=self._declare([*symbols, *inputs]))
-        self.refused = self._build()
+        # A mistake in the arguments, such as an overlap, is reported where one is written.
+        first = next((node for node in nodes if node.target is WRITE), nodes[0])
+        types = self._declare([*symbols, *inputs])
+        self.refused = self._build(Lowering("torch.compile", first, types, [], self._sizes))
 
     @property
     def arguments(self) -> list[Node]:
@@ -92,14 +88,14 @@ class Segment:
             types.append(TensorType(DType.bool if is_bool else DType.float64, ()))
         return types + carriers
 
-    def _build(self) -> dict[Node, str]:
-        lowering = Lowering(self.graph, self._sizes)
+    def _build(self, lowering: Lowering) -> dict[Node, str]:
+        self.graph = lowering.graph
         given = dict(zip([*self.tensors, *self.numbers], self.graph.inputs, strict=False))
         orders = dict(zip(self.tensors, self.input_orders, strict=True))
         with self.graph:
             for node, x in given.items():
                 order = orders.get(node)
-                lowering.values[node] = F.permute_dims(x, _inverse(order)) if order else x.copy()
+                lowering.values[node] = F.permute_dims(x, inverse(order)) if order else x.copy()
             for node in self.nodes:
                 if node.target is not WRITE:
                     lowering.value(node)
@@ -122,7 +118,7 @@ class CompiledSegment(torch.nn.Module):
         self.signs = [0] * len(segment.numbers) + [sign for _, sign in segment.integers]
         self.permuted_inputs = [(i, order) for i, order in enumerate(segment.input_orders) if order]
         self.permuted_outputs = [
-            (i, _inverse(order)) for i, order in enumerate(segment.output_orders) if order
+            (i, inverse(order)) for i, order in enumerate(segment.output_orders) if order
         ]
         examples = [traced_value(node) for node in (*segment.tensors, *segment.outputs)]
         self.gpu = next((x.device for x in examples if x.device.type == "cuda"), None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import sympy
@@ -73,6 +73,10 @@ def memory_order(tensor: torch.Tensor) -> list[int] | None:
         else:
             return order
     return None
+
+
+def inverse(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
 
 
 def may_be_negative(size: torch.SymInt) -> bool:

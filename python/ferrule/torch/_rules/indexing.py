@@ -127,7 +127,7 @@ def index_put(
 
 @rule("nonzero.default")
 def nonzero(call: Call, x: Tensor) -> Tensor:
-    return F.argwhere(x)
+    return F.argwhere(_at_least_vector(x))[:, : x.ndim]
 
 
 @rule("masked_scatter.default")

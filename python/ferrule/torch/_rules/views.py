@@ -6,15 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import ferrule.functional as F
 from ferrule._dim import Size, greater, lesser
 from ferrule._ops.shapes import along
 from ferrule._tensor import Tensor
+from ferrule.errors import UnsupportedError
 from ferrule.torch._rules.table import Call, axis_of, convert, require, rule
-from ferrule.torch._sizes import memory_order
+from ferrule.torch._sizes import example_of, inverse, memory_order
 
 
 @rule("view.default _unsafe_view.default reshape.default squeeze unsqueeze.default")
@@ -138,53 +138,46 @@ def unfold(call: Call, x: Tensor, dim: int, size: int, step: int) -> Tensor:
     return F.sliding_window_view(x, size, dim, stride=step)
 
 
-def _offsets(call: Call, sizes: Sequence[Size], strides: Sequence[Size], start: Size) -> Tensor:
-    offsets = F.full((), start, "int64", call.device)
-    for size, stride in zip(sizes, strides, strict=True):
-        offsets = offsets[..., None] + F.arange(size, device=call.device) * stride
-    return offsets
+class _Strided:
+    """A tensor's memory, and the offsets in it that a size, a stride and an offset select.
 
+    `layout` is the position of the size among the op's arguments.
+    """
 
-def _storage(call: Call, x: Tensor, offset: Size | None) -> tuple[Tensor, list[int], Size]:
-    """The elements of `x` as they lie in memory, the order of its axes there, and the offset from
-    its first element. The op that follows must stay within them."""
-    example, (sizes, strides) = call.example(0), [call.example(i) for i in _layout_at(call)]
-    order = memory_order(example)
-    require(order is not None, "a tensor with gaps or overlaps in memory")
-    assert order is not None
-    first = (
-        0 if offset is None else call.example(_layout_at(call)[1] + 1) - example.storage_offset()
-    )
-    last = first + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
-    is_inside = statically_known_true(first >= 0) and statically_known_true(last < example.numel())
-    require(is_inside or statically_known_true(math.prod(sizes) == 0), "memory outside the tensor")
-    return F.ravel(F.permute_dims(x, order)), order, call.sizes(first)
+    def __init__(self, call: Call, x: Tensor, layout: int) -> None:
+        example = call.example(0)
+        order = memory_order(example)
+        if order is None:
+            raise UnsupportedError("a tensor with gaps or overlaps in memory")
+        self.order, self.memory = order, F.ravel(F.permute_dims(x, order))
 
+        sizes, strides = call.example(layout), call.example(layout + 1)
+        offset = call.example(layout + 2) if len(call.node.args) > layout + 2 else None
+        first = 0 if offset is None else offset - example.storage_offset()
+        end = first + 1 + sum((n - 1) * step for n, step in zip(sizes, strides, strict=True))
+        # Should other sizes reach outside later, the access is an error.
+        margins = [example_of(first), example_of(example.numel() - end)]
+        is_inside = all(margin is None or margin >= 0 for margin in margins)
+        require(is_inside or example_of(math.prod(sizes)) == 0, "memory outside the tensor")
 
-def _layout_at(call: Call) -> tuple[int, int]:
-    return (1, 2) if call.node.target is torch.ops.aten.as_strided.default else (2, 3)
+        offsets = F.full((), call.sizes(first), "int64", call.device)
+        for size, stride in zip(map(call.sizes, sizes), map(call.sizes, strides), strict=True):
+            offsets = offsets[..., None] + F.arange(size, device=call.device) * stride
+        self.offsets = F.astype(offsets, "uint64")
 
 
 @rule("as_strided.default")
-def as_strided(
-    call: Call, x: Tensor, size: Sequence[Size], stride: Sequence[Size], offset: Size | None = None
-) -> Tensor:
-    memory, _, start = _storage(call, x, offset)
-    return memory[_offsets(call, size, stride, start)]
+def as_strided(call: Call, x: Tensor, *_: object) -> Tensor:
+    strided = _Strided(call, x, 1)
+    return strided.memory[strided.offsets]
 
 
 @rule("as_strided_scatter.default")
-def as_strided_scatter(
-    call: Call,
-    x: Tensor,
-    source: Tensor,
-    size: Sequence[Size],
-    stride: Sequence[Size],
-    offset: Size | None = None,
-) -> Tensor:
-    memory, order, start = _storage(call, x, offset)
-    memory = F.scatter(memory, _offsets(call, size, stride, start), source)
-    return F.moveaxis(memory.reshape([x.shape[axis] for axis in order]), range(x.ndim), order)
+def as_strided_scatter(call: Call, x: Tensor, source: Tensor, *_: object) -> Tensor:
+    strided = _Strided(call, x, 2)
+    memory = F.scatter(strided.memory, strided.offsets, source)
+    shape = [x.shape[axis] for axis in strided.order]
+    return F.permute_dims(memory.reshape(shape), inverse(strided.order))
 
 
 def _diagonal_key(call: Call, count: Size, offset: int) -> tuple[object, ...]:

@@ -1,0 +1,51 @@
+"""Published PyTorch models, for comparing back ends of torch.compile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+from workloads import PROMPT_TOKENS, Run
+
+
+class Work(NamedTuple):
+    model: Any
+    input: Any
+    result: Callable[[Any], Any]
+
+
+def _tokens(*shape: int) -> Any:
+    return torch.randint(1000, 30000, shape, generator=torch.Generator().manual_seed(0))
+
+
+def gpt2() -> Work:
+    from transformers import AutoModelForCausalLM
+
+    model = AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
+    return Work(model, _tokens(1, PROMPT_TOKENS), lambda output: output.logits)
+
+
+def minilm() -> Work:
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    return Work(model, _tokens(8, 64), lambda output: output.last_hidden_state)
+
+
+def resnet18() -> Work:
+    import timm
+
+    image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
+    return Work(timm.create_model("resnet18.a1_in1k", pretrained=True), image, lambda y: y)
+
+
+MODELS = {load.__name__: load for load in (gpt2, minilm, resnet18)}
+
+
+def compiled(work: Work, backend: str) -> Run:
+    """The first call compiles."""
+    options = {"strict": True} if backend == "ferrule" else None
+    model = torch.compile(work.model.eval(), backend=backend, options=options)
+    return lambda: work.result(model(work.input)).numpy()
