@@ -1,10 +1,18 @@
 """scan, while_loop and cond, against the Python loops that they stand for."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+
+import ferrule
+from ferrule.driver import CPU
+from ferrule.errors import ArgumentError, BoundsError, DTypeError, ShapeError
+from ferrule.graph import BufferType, Graph, TensorType, ops
+from ferrule.tensor import Tensor
 from harness import (
+    ROOT,
     assert_near,
     assert_same,
     build,
@@ -17,10 +25,6 @@ from harness import (
     script,
 )
 from plain_loops import Plain, leaves
-
-import ferrule
-from ferrule.errors import ArgumentError, BoundsError, DTypeError, ShapeError
-from ferrule.graph import BufferType, Graph, TensorType, ops
 
 
 def recurrent(xp, xs, h, w):
@@ -131,6 +135,33 @@ def test_program(program, options):
     compare(program, *arrays, **options)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "bfloat16", "float64"])
+def test_dtypes(dtype):
+    def program(xp, xs, h):
+        def step(carry, x):
+            chosen = xp.where(x > carry, x, xp.flip(carry, 1))
+            return chosen, (chosen, x == carry)
+
+        return xp.scan(step, h, xs)
+
+    arrays = sample(dtype, 6, 20, 3), sample(dtype, 20, 3)
+    results = run(lambda *inputs: program(ops, *inputs), *arrays)
+    for actual, expected in zip(results, leaves(program(Plain(), *arrays)), strict=True):
+        assert_same(actual, expected)
+
+
+def test_independent_rows_take_as_many_launches_for_any_length():
+    model = build(lambda *inputs: recurrent(ops, *inputs), f32("t", 30, 8), f32(30, 8), f32(8, 8))
+    counts = []
+    for length in (2, 50):
+        before = ferrule.stats()["launches"]
+        model.execute(
+            sample("float32", length, 30, 8), sample("float32", 30, 8), sample("float32", 8, 8)
+        )
+        counts.append(ferrule.stats()["launches"] - before)
+    assert 0 < counts[0] == counts[1] <= 3
+
+
 def halving(xs):
     return ops.scan(lambda h, x: (0.5 * h + x,) * 2, 0.0, xs)
 
@@ -212,6 +243,11 @@ def test_eager_code_is_kept_and_sees_what_the_function_closes_over():
             assert_same(last, scale * length)
 
 
+def test_the_manuals_example():
+    block = re.findall(r"```python\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.DOTALL)[0]
+    exec(block, {"__name__": "manual"})
+
+
 def test_collatz():
     def step(state):
         n, count = state
@@ -220,6 +256,26 @@ def test_collatz():
     with compiles(1):
         counts = [ops.while_loop(lambda s: s[0] != 1, step, (n, 0))[1].item() for n in (1, 6, 27)]
     assert counts == [0, 8, 111]
+
+
+def test_tensors_on_a_gpu(gpu):
+    def step(state):
+        count, h = state
+        return count + 1, ops.cond(count % 2 == 0, lambda: h * 2, lambda: h + 1)
+
+    xs = Tensor(floats([[1, 2], [3, 4], [5, 6]]), device=gpu)
+    last, (sums, ones) = ops.scan(lambda h, x: (h + x, (h + x, 1.0)), 0.0, xs)
+    count, grown = ops.while_loop(lambda state: state[1].max() < 50, step, (0, last))
+    _, doubled = ops.scan(lambda h, _: (h * 2, h), last, None, length=2)
+    results = [sums, ones, count, grown, doubled]
+    assert {str(result.device) for result in results} == {"gpu:0"}
+    assert [result.to(CPU()).tolist() for result in results] == [
+        [[1, 2], [4, 6], [9, 12]],
+        [1, 1, 1],
+        3,
+        [38, 50],
+        [[9, 12], [18, 24]],
+    ]
 
 
 def test_mutable_input_as_a_carry():
@@ -254,6 +310,7 @@ def test_checks_fail_only_where_they_run():
             model.execute(*arguments)
 
 
+@pytest.mark.cpu_only
 def test_memory_does_not_grow_with_the_steps():
     output = script(
         """

@@ -8,10 +8,11 @@ import random
 
 import numpy as np
 import pytest
+
+import devices
+from ferrule.graph import TensorType, ops
 from harness import build, call
 from plain_loops import Plain, leaves
-
-from ferrule.graph import TensorType, ops
 
 SEEDS = range(*map(int, os.environ.get("FERRULE_LOOP_SEEDS", "0:24").split(":")))
 
@@ -123,3 +124,9 @@ def test_random_recurrence(seed):
     for actual, wanted in zip(call(model, *arrays), leaves(expected), strict=True):
         assert actual.shape == wanted.shape
         np.testing.assert_allclose(actual, wanted, atol=2e-4 * max(1, np.abs(wanted).max()))
+
+
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_on_a_gpu(seed, gpu, monkeypatch):
+    devices.redirect_to_gpu(monkeypatch)
+    test_random_recurrence(seed)

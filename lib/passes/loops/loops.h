@@ -17,6 +17,8 @@ size_t fr_operand_axis(MlirOperation op, size_t axis, size_t operand);
 bool fr_is_view_op(MlirOperation op);
 // Whether running it once for each position costs about as much as running it once for all.
 bool fr_is_worth_stepping(MlirOperation op, size_t axis);
+// Whether each step may read `whole` elements again, so as not to store `step` of them.
+bool fr_is_worth_rereading(double whole, double step);
 // The op on `operands` that are `count` long, or whole. A slice takes all of them along the axis.
 MlirValue fr_build_part(fr_builder *b, MlirOperation op, size_t axis, fr_size count,
                         fr_values operands);
@@ -55,6 +57,8 @@ MlirValue fr_reshaped(fr_builder *b, MlirValue value, fr_shape shape);
 
 // `body` starts before the body's yield.
 fr_growing_scan fr_grow_scan(fr_arena *arena, MlirOperation scan);
+// Gives the slice.
+MlirValue fr_add_sequence(fr_growing_scan *scan, MlirValue sequence, size_t axis);
 // Gives the number of the result.
 size_t fr_add_output(fr_growing_scan *scan, MlirValue slice, size_t axis);
 // Replaces the op, whose results keep their numbers.
@@ -66,5 +70,6 @@ bool fr_hoist_invariants(fr_arena *arena, MlirOperation control);
 bool fr_fuse_producers(fr_arena *arena, MlirOperation scan);
 bool fr_fuse_consumers(fr_arena *arena, MlirOperation scan);
 bool fr_merge_products(fr_arena *arena, MlirOperation scan);
+bool fr_batch_products(fr_arena *arena, MlirOperation scan);
 
 #endif

@@ -32,10 +32,38 @@ static bool has_control(MlirOperation function) {
   return false;
 }
 
+static bool has_known_sizes(MlirValue value) {
+  fr_shape shape = fr_shape_of(value);
+  return fr_shape_is_known(&shape);
+}
+
+static bool check_op(MlirOperation op) {
+  bool is_ready = fr_graph_op_of(op) && !fr_op_is(op, "graph.split");
+  for (size_t i = 0; is_ready && i < fr_operand_count(op); i++)
+    is_ready = has_known_sizes(fr_operand(op, i));
+  for (size_t i = 0; is_ready && i < fr_result_count(op); i++)
+    is_ready = has_known_sizes(fr_result(op, i));
+  return is_ready || fr_op_is(op, "func.return") ||
+         fr_op_error(op,
+                     "is not in the form that loops are optimised in; run --graph-simplify first");
+}
+
+static bool check_function(MlirOperation function) {
+  fr_arena arena = {0};
+  fr_op_list ops = fr_collect_ops(&arena, function, NULL);
+  bool is_ready = true;
+  for (size_t i = 0; is_ready && i < ops.count; i++)
+    is_ready = check_op(ops.items[i]);
+  fr_arena_release(&arena);
+  return is_ready;
+}
+
 static bool run(MlirOperation module, const fr_options *options) {
   FR_FOR_EACH_OP(function, fr_body(module, 0)) {
     if (!fr_is_graph_function(function) || !fr_body(function, 0).ptr || !has_control(function))
       continue;
+    if (!check_function(function))
+      return false;
     rewrite_each(function, NULL, fr_hoist_invariants);
     if (!fr_option_bool(options, "fuse"))
       continue;
@@ -43,6 +71,7 @@ static bool run(MlirOperation module, const fr_options *options) {
     rewrite_each(function, "graph.scan", fr_fuse_producers);
     rewrite_each(function, "graph.scan", fr_merge_products);
     rewrite_each(function, NULL, fr_hoist_invariants);
+    rewrite_each(function, "graph.scan", fr_batch_products);
   }
   return true;
 }

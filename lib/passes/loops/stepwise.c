@@ -81,6 +81,11 @@ static double step_count(MlirValue value, size_t axis) {
   return fr_typical_count(&step);
 }
 
+// A step saves one write and one read of its slice.
+bool fr_is_worth_rereading(double whole, double step) {
+  return whole <= CACHED_ELEMENTS || whole <= 2 * step;
+}
+
 bool fr_is_worth_stepping(MlirOperation op, size_t axis) {
   double step = step_count(fr_result(op, 0), axis), whole = 0;
   for (size_t i = 0; i < fr_operand_count(op); i++) {
@@ -90,9 +95,7 @@ bool fr_is_worth_stepping(MlirOperation op, size_t axis) {
     step = count > step ? count : step;
     whole += own == FR_WHOLE && fr_op_is(op, "graph.matmul") ? fr_typical_count(&shape) : 0;
   }
-  // A step saves one write and one read of its slice.
-  return fr_is_view_op(op) ||
-         (step >= FEWEST_ELEMENTS && (whole <= CACHED_ELEMENTS || whole <= 2 * step));
+  return fr_is_view_op(op) || (step >= FEWEST_ELEMENTS && fr_is_worth_rereading(whole, step));
 }
 
 static void take_whole_axis(MlirOperation slice, size_t axis) {

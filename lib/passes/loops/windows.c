@@ -30,7 +30,7 @@ fr_growing_scan fr_grow_scan(fr_arena *arena, MlirOperation op) {
   return scan;
 }
 
-static MlirValue add_sequence(fr_growing_scan *scan, MlirValue sequence, size_t axis) {
+MlirValue fr_add_sequence(fr_growing_scan *scan, MlirValue sequence, size_t axis) {
   FR_PUSH(scan->arena, scan->operands, sequence);
   FR_PUSH(scan->arena, scan->in_axes, (int64_t)axis);
   fr_builder *b = &scan->body;
@@ -112,7 +112,7 @@ static MlirValue make_part(fr_narrower *n, MlirValue value, fr_window window) {
     MlirValue part =
         is_remade && fr_op_is(op, "graph.concat") ? covered_pieces(n, op, window) : (MlirValue){0};
     part = part.ptr ? part : sliced(&n->outside, value, window);
-    return n->scan ? add_sequence(n->scan, part, window.axis) : part;
+    return n->scan ? fr_add_sequence(n->scan, part, window.axis) : part;
   }
   size_t count = fr_operand_count(op);
   MlirValue *operands = FR_NEW(n->arena, MlirValue, count);
