@@ -1,11 +1,13 @@
 """Each GPU schedule, at sizes on both sides of its thresholds, and what it costs in memory traffic."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
 import ferrule
 import ferrule.functional as F
-from devices import DEVICE
+from devices import BUILD, DEVICE
 from ferrule.driver import Buffer
 from ferrule.engine import InferenceSession
 from ferrule.graph import DeviceRef, Graph, TensorType
@@ -125,7 +127,9 @@ def test_a_kernel_with_more_operands_than_a_launch_takes(gpu, tmp_path):
         f": {'i64, ' * len(numbers)} {buffer} return %y : {buffer} }}",
     ]
     (tmp_path / "wide.mlir").write_text("\n".join(lines))
-    model = InferenceSession(devices=[gpu]).load(tmp_path / "wide.mlir")
+    command = [BUILD / "bin/ferrule-compile", "wide.mlir", "-o", "wide.fer", "--target"]
+    subprocess.run([*command, gpu.architecture], cwd=tmp_path, check=True)
+    model = InferenceSession(devices=[gpu]).load(tmp_path / "wide.fer")
     (y,) = model.execute(np.random.default_rng(0).permutation(600))
     assert_same(y.to_numpy(), np.arange(600))
 

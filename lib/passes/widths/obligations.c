@@ -110,7 +110,8 @@ static void write_for_callers(exporter *x, MlirOperation op, MlirType width, Mli
 
 static bool run(MlirOperation module, const fr_options *options) {
   const char *path = fr_option_string(options, "output");
-  FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "w");
+  bool is_file = strcmp(path, "-") != 0;
+  FILE *out = is_file ? fopen(path, "w") : stdout;
   fr_arena arena = {0};
   exporter x = {.arena = &arena, .calls = fr_find_calls(&arena, module), .out = out};
   for (size_t f = 0; out && f < x.calls.callees.count; f++) {
@@ -123,7 +124,7 @@ static bool run(MlirOperation module, const fr_options *options) {
     }
   }
   fr_arena_release(&arena);
-  return (out && (out == stdout ? fflush(out) : fclose(out)) == 0) ||
+  return (out && (is_file ? fclose(out) : fflush(out)) == 0) ||
          fr_error_at(mlirOperationGetLocation(module), "cannot write %s: %s", path,
                      strerror(errno));
 }

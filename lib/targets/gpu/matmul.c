@@ -101,7 +101,7 @@ static void multiply_stretch(fr_emitter *e, const schedule *s, MlirValue *sums) 
   fr_span steps = {fr_const_index(&e->b, 0), fr_const_index(&e->b, s->stretch), 1, false};
   fr_emitter *step = fr_open_span(e, (MlirValue){0}, steps, carried);
   fr_builder *b = &step->b;
-  MlirValue runs[2][MOST_BANDS], line = fr_index_scale(b, fr_counter_of(step), s->pitch);
+  MlirValue runs[2][MOST_BANDS] = {0}, line = fr_index_scale(b, fr_counter_of(step), s->pitch);
   MlirType type = fr_type(sums[0]);
   for (size_t side = 0; side < 2; side++) {
     MlirValue start = fr_index_add(b, line, fr_index_scale(b, side ? s->x : s->y, RUN));

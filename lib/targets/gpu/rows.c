@@ -35,7 +35,7 @@ static int64_t power_of_two_above(int64_t x) {
   return power;
 }
 
-static int64_t ceildiv(int64_t x, int64_t y) { return x / y + (x % y != 0); }
+static int64_t ceildiv(int64_t x, int64_t y) { return y > 1 ? x / y + (x % y != 0) : x; }
 
 fr_launched fr_open_teams(fr_emitter *e, const fr_row_launch *launch, int64_t parts,
                           fr_team *team) {
@@ -99,7 +99,7 @@ static void size_along(fr_emitter *e, const shape *s, int64_t rows, fr_team *tea
     size = team->block_threads = clamped(all, warp, FR_BLOCK_THREADS);
   } else {
     int64_t fewest = clamped(all, 1, ceildiv(LINE_THREADS, team->lanes));
-    size = clamped(rows > FEW_ROWS ? all / most_steps : all, fewest,
+    size = clamped(rows > FEW_ROWS ? ceildiv(all, most_steps) : all, fewest,
                    plan->keeps_elements ? MOST_MEMBERS : FR_BLOCK_THREADS);
     int64_t slots = clamped(power_of_two_above(rows), 1, ceildiv(FR_BLOCK_THREADS, size));
     team->block_threads = clamped(size * slots, warp, MOST_MEMBERS);
