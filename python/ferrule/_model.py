@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import tempfile
 import threading
 import weakref
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ferrule import _runtime
 from ferrule._buffer import Buffer, FilePath, encode_path, frozen, load_safetensors
@@ -87,6 +89,12 @@ class Model(_runtime.Executable):
         self._bind_pending()
         self._save(encode_path(path))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what `save` writes, native code included."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := Path(folder, "model.fer"))
+            return _unpickle, (path.read_bytes(), self.name)
+
     def _attach(self, name: str, weight: Weight) -> None:
         tensor, buffer = weight
         if tensor is not None:
@@ -115,3 +123,7 @@ class Model(_runtime.Executable):
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, inputs={self.input_types}, outputs={self.output_types})"
+
+
+def _unpickle(artifact: bytes, entry: str) -> Model:
+    return Model._open(artifact, is_path=False, entry=entry)

@@ -1,6 +1,7 @@
 """Loading, describing and saving models."""
 
 import doctest
+import pickle
 import re
 import sys
 
@@ -114,3 +115,10 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     assert blocks
     exec("".join(blocks), {"__name__": "manual"})
+
+
+def test_a_model_pickles_with_its_weights():
+    weight, x = np.arange(100, dtype=np.float32), np.ones(100, np.float32)
+    data = pickle.dumps(build(lambda x: x + weight, f32(100)))
+    with compiles(0):
+        assert_same(call(pickle.loads(data), x)[0], x + weight)

@@ -92,6 +92,17 @@ def test_sizes_that_depend_on_data():
         assert_close(compiled(x), function(x))
 
 
+def test_branches_and_loops():
+    def function(x, limit):
+        x = torch.cond(x.sum() > 0, lambda x: x.exp(), lambda x: x.flip(0).abs() + 1, (x,))
+        return torch.while_loop(lambda y: y.max() < limit, lambda y: (y * x + 1,), (x.clone(),))
+
+    compiled = strict(function, dynamic=True)
+    with compiles(1):
+        for x in torch.rand(3), -torch.rand(5):
+            check(function, x, torch.tensor(50.0), compiled=compiled)
+
+
 def test_a_dynamic_size_that_is_one(fusion):
     compiled = strict(lambda a, b: a.reshape(-1, 3) * b.reshape(-1, 3), fusion, dynamic=True)
     a, b = torch.tensor([1.0, 2, 3]), torch.tensor([1.0, 1, 1, 2, 2, 2])

@@ -32,8 +32,9 @@ def _report(refused: dict[Node, str], *, strict: bool) -> None:
     from ferrule.torch._nodes import describe_refusals, list_refusals, location
 
     if refused and strict:
+        listed = list_refusals(refused)
         raise UnsupportedError(
-            f'Ferrule lacks these ops, which run in PyTorch without "strict":{list_refusals(refused)}'
+            f'Ferrule lacks these ops, and "strict" keeps them from PyTorch:{listed}'
         )
     for op, node in describe_refusals(refused).items():
         file, line = location(node)

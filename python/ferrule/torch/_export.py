@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from typing import Any
 
@@ -20,7 +19,7 @@ from ferrule.dtype import DType
 from ferrule.errors import DTypeError, FileError, FormatError, UnsupportedError
 from ferrule.torch._decompositions import decompositions
 from ferrule.torch._lowering import Lowering, type_of
-from ferrule.torch._nodes import is_bookkeeping, list_refusals, refusal, traced_value
+from ferrule.torch._nodes import is_op, list_refusals, refusal, traced_value
 from ferrule.torch._rules.table import RULES
 from ferrule.torch._sizes import Sizes, sizes_in
 from ferrule.torch._tensors import obstacle
@@ -125,7 +124,7 @@ class _Importer:
                 )
             elif node.target is _ITEM:
                 lowering.values[node] = lowering.value(node.args[0]).reshape()
-            elif node.target is not operator.getitem and not is_bookkeeping(node):
+            elif is_op(node):
                 reason = refusal(node)
                 if reason is None:
                     lowering.value(node)

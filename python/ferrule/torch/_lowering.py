@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import os
 import re
 from typing import Any
 
 import torch
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves, tree_map
 
 import ferrule.functional as F
 from ferrule._graph import Graph, new_trace
 from ferrule._tensor import Tensor
 from ferrule._types import TensorType
-from ferrule.errors import Error, InternalError
-from ferrule.torch._nodes import location, maker, traced_value
-from ferrule.torch._rules.table import RULES, Call, convert
+from ferrule.errors import Error, InternalError, UnsupportedError
+from ferrule.torch._nodes import is_op, location, maker, refusal, traced_value
+from ferrule.torch._rules.table import RULES, Call, convert, require
 from ferrule.torch._sizes import Sizes, example_of
 from ferrule.torch._tensors import DTYPES, device_of
 
@@ -47,21 +49,44 @@ class Lowering:
                 return self.sizes(example)
             if isinstance(example, int | float):
                 return example
+            if node.op == "get_attr" and isinstance(body := _attribute(node), GraphModule):
+                return functools.partial(self._inline, body)
             if node.target is operator.getitem:
                 return self.value(node.args[0])[node.args[1]]
             self.values[node] = self._lower(node)
         return self.values[node]
+
+    def _inline(self, body: GraphModule, *operands: Any) -> list[Any]:
+        """A branch or a loop goes to PyTorch as a whole, if any op in it has to."""
+        nodes = body.graph.nodes
+        for node in nodes:
+            self.values.pop(node, None)
+        self.values.update(zip(body.graph.find_nodes(op="placeholder"), operands, strict=True))
+        for node in nodes:
+            is_constant = node.op == "get_attr" and isinstance(_attribute(node), torch.Tensor)
+            if is_constant or (is_op(node) and refusal(node) is not None):
+                raise UnsupportedError(f"{node.target} inside it")
+        results = [self.value(node) for node in tree_leaves(body.graph.output_node().args)]
+        for node in nodes:
+            if node in self.refused:
+                raise UnsupportedError(f"{node.target} inside it")
+        return results
 
     def _lower(self, node: Node) -> Any:
         call = Call(node, self.sizes)
         try:
             args, options = map_arg((node.args, node.kwargs), self.value)
             self.locate(node)
-            if node.target in _BROADCASTING or torch.Tag.pointwise in node.target.tags:
+            tags = getattr(node.target, "tags", ())
+            if node.target in _BROADCASTING or torch.Tag.pointwise in tags:
                 args = [self._stretchable(call, position, x) for position, x in enumerate(args)]
             results = RULES[node.target](call, *args, **options)
             listed = results if isinstance(results, tuple | list) else [results]
             pairs = zip(listed, call.results, strict=True)
+            require(
+                all(isinstance(x, torch.Tensor | None) for x in call.results),
+                "a number as a result",
+            )
             finished = [None if like is None else self._finish(x, like) for x, like in pairs]
         except InternalError:
             raise
@@ -77,7 +102,7 @@ class Lowering:
     def refuse(self, node: Node, reason: str) -> None:
         """Stand-ins for its results let the rest be tried, so that all refusals show at once."""
         self.refused[maker(node)] = reason
-        self.values[node] = torch.utils._pytree.tree_map(self._stand_in, traced_value(node))
+        self.values[node] = tree_map(self._stand_in, traced_value(node))
 
     def _stand_in(self, like: object) -> Tensor:
         if not isinstance(like, torch.Tensor):
@@ -103,6 +128,10 @@ class Lowering:
 
 
 _BROADCASTING = (torch.ops.aten.expand.default, torch.ops.aten.copy.default)
+
+
+def _attribute(node: Node) -> object:
+    return operator.attrgetter(node.target)(node.graph.owning_module)
 
 
 def type_of(like: torch.Tensor, sizes: Sizes, kind: type[TensorType] = TensorType) -> TensorType:

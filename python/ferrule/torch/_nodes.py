@@ -34,6 +34,11 @@ def maker(node: Node) -> Node:
     return node.args[0] if node.target is operator.getitem else node
 
 
+def called_op(node: Node) -> object:
+    """A custom op that changes its arguments is wrapped in one that does not."""
+    return node.args[0] if str(node.target).startswith("auto_functionalized") else node.target
+
+
 def is_view(node: Node) -> bool:
     op = maker(node).target
     is_alias = getattr(op, "is_view", False) or op is torch.ops.aten._unsafe_view.default
@@ -49,6 +54,10 @@ def is_bookkeeping(node: Node) -> bool:
     reads_tensors = any(any(True for _ in tensors_of(each)) for each in node.all_input_nodes)
     is_about_sizes = not reads_tensors or str(node.target).startswith("aten.sym_")
     return is_about_sizes and not list(tensors_of(node))
+
+
+def is_op(node: Node) -> bool:
+    return node.target is not operator.getitem and not is_bookkeeping(node)
 
 
 def refusal(node: Node) -> str | None:
@@ -74,7 +83,8 @@ def describe_refusals(refused: dict[Node, str]) -> dict[str, Node]:
     """Each op, with the case of it that is lacking, and the first node that needs that."""
     found: dict[str, Node] = {}
     for node, case in refused.items():
-        found.setdefault(f"{node.target} ({case})" if case else str(node.target), node)
+        op = called_op(node)
+        found.setdefault(f"{op} ({case})" if case else str(op), node)
     return found
 
 

@@ -1,8 +1,8 @@
 """Dividing an FX graph between Ferrule and PyTorch.
 
 The graph runs in stages: even ones in PyTorch, odd ones in Ferrule. Each op goes to the earliest
-stage that it can, so there are as few as possible. A view belongs to none: whoever needs it takes it
-from its base, so PyTorch sees the aliases and the strides that it traced.
+stage that it can, so there are as few as possible. A view belongs to none: whoever needs it takes
+it from its base, so PyTorch sees the aliases and the strides that it traced.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from ferrule._model import Model
 from ferrule.torch._nodes import (
     WRITE,
     is_bookkeeping,
+    is_op,
     is_view,
     maker,
     refusal,
@@ -89,7 +90,7 @@ class Partition:
         _stride_over_bases(graph)
         self.sources = _take_sizes_from_inputs(graph)
         self.reads_strides = any("as_strided" in str(node.target) for node in graph.nodes)
-        ops = [n for n in graph.nodes if n.target is not operator.getitem and not is_bookkeeping(n)]
+        ops = filter(is_op, graph.nodes)
         self.refused = {node: why for node in ops if (why := refusal(node)) is not None}
         self.stages: dict[Node, int] = {}
         self.segments: dict[int, Segment] = {}
@@ -160,7 +161,8 @@ class Partition:
         self.segments = {stage: self._segment(stage, nodes) for stage, nodes in members.items()}
         before = len(self.refused)
         for segment in self.segments.values():
-            self.refused |= segment.refused
+            own = segment.refused.items()
+            self.refused |= {node: why for node, why in own if node in self.stages}
             for node in segment.outputs if self.reads_strides else ():
                 if memory_order(traced_value(node)) is None:
                     self.refused[maker(node)] = "a result with gaps or overlaps in memory"

@@ -31,8 +31,8 @@ class Segment:
     """`nodes` are lowered in order. Views among their operands are lowered when they are needed.
 
     `inputs` are what they read from PyTorch, and `symbols` are further integers from there, which
-    their sizes may be written in. Tensors pass in the order of their memory, so that a transposed or
-    channels-last one is not copied, and results have the strides that PyTorch expects.
+    their sizes may be written in. Tensors pass in the order of their memory, so that a transposed
+    or channels-last one is not copied, and results have the strides that PyTorch expects.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class Segment:
             size = traced_value(node)
             if not isinstance(size, torch.SymInt) or sizes.can_express(size.node.expr):
                 continue
-            # An integer arrives as a size of an empty tensor, which the host can read on any device.
+            # An integer arrives as a size of an empty tensor, which the host can always read.
             # One that may be negative is the difference of two.
             signs = (1, -1) if may_be_negative(size) else (1,)
             parts = [sizes.new_symbol() for _ in signs]

@@ -1,6 +1,7 @@
 """A rule for each ATen op that Ferrule runs."""
 
 from ferrule.torch._rules import (  # noqa: F401 (they fill the table)
+    control,
     creation,
     elementwise,
     indexing,

@@ -138,6 +138,32 @@ def masked_scatter(call: Call, x: Tensor, mask: Tensor, source: Tensor) -> Tenso
     return apply("where", mask.reshape(call.shape), taken.reshape(call.shape), x)
 
 
+@rule("searchsorted.Tensor searchsorted.Scalar")
+def searchsorted(
+    call: Call,
+    ordered: Tensor,
+    values: Any,
+    *,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+    **_: object,
+) -> Tensor:
+    """A binary search, which settles one bit of the position at a time."""
+    length = ordered.shape[-1]
+    require(isinstance(length, int), "a symbolic length")
+    if sorter is not None:
+        ordered = F.take_along_axis(ordered, sorter)
+    pick = F.take if ordered.ndim == 1 else F.take_along_axis
+    position = F.zeros(call.shape, DType.int64, call.device)
+    for bit in reversed(range(int(length).bit_length())):
+        further = position + (1 << bit)
+        last = pick(ordered, apply("minimum", further, length) - 1)
+        stops = last > values if right or side == "right" else last >= values
+        position = apply("where", stops | (further > length), position, further)
+    return position
+
+
 def _first_in_order(x: Tensor, count: Size, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
     values, positions = F.top_k(_at_least_vector(x), count, dim, largest=largest)
     return (values, positions) if x.ndim else (values.reshape(), positions.reshape())

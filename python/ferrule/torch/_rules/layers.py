@@ -66,6 +66,14 @@ def batch_norm(
     return [result, *([call.operand(0)] * 2 if 0 in call.results[1].shape else [mean, inverse])]
 
 
+@rule("_cdist_forward.default")
+def distances(call: Call, x: Tensor, y: Tensor, p: float, mode: object) -> Tensor:
+    gaps = abs(x[..., None, :] - y[..., None, :, :])
+    if p == math.inf:
+        return apply("maximum", peak(gaps, -1)[..., 0], 0)
+    return F.sum(gaps != 0, -1) if p == 0 else F.sum(gaps**p, -1) ** (1 / p)
+
+
 class _Attention:
     """Query heads are in groups, [batch, key heads, group, queries, width], so that the keys and
     values that a group shares are broadcast."""

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 import ferrule.functional as F
+from ferrule._ops.elementwise import apply
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.torch._rules.table import Call, convert, require, rule
@@ -78,6 +82,49 @@ def var_mean(
 @rule("cumsum.default")
 def cumsum(call: Call, x: Tensor, dim: int, **_: object) -> Tensor:
     return F.cumulative_sum(call.operand(x), dim) if x.ndim else x
+
+
+def _running(
+    x: Tensor, dim: int, first: list[Any], step: Callable[..., list[Tensor]], *others: Tensor
+) -> list[Tensor]:
+    """Each state that `step(state..., element, others...)` goes through along an axis."""
+    rest = F.sum(x, dim).shape
+    state = [
+        F.full(rest, value, each.dtype, x.device)
+        for value, each in zip(first, (x, *others), strict=True)
+    ]
+
+    def advance(state: list[Tensor], elements: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        state = step(*state, *elements)
+        return state, state
+
+    return F.scan(advance, state, [x, *others], dim % x.ndim)[1]  # type: ignore[no-any-return]
+
+
+@rule("cumprod.default")
+def cumprod(call: Call, x: Tensor, dim: int, **_: object) -> Any:
+    return _running(call.operand(x), dim, [True], lambda y, x: [y * x]) if x.ndim else x
+
+
+@rule("logcumsumexp.default")
+def logcumsumexp(call: Call, x: Tensor, dim: int) -> Any:
+    x = call.operand(x)
+    return _running(x, dim, [-math.inf], lambda y, x: [F.logaddexp(y, x)]) if x.ndim else x
+
+
+@rule("cummax.default cummin.default")
+def running_extreme(call: Call, x: Tensor, dim: int) -> list[Tensor]:
+    """The last of equal elements counts, and NaN beats every number."""
+    if not x.ndim:
+        return [x, call.operand(0, DType.int64)]
+    wins = "greater_equal" if call.node.target is torch.ops.aten.cummax.default else "less_equal"
+
+    def step(best: Tensor, found_at: Tensor, x: Tensor, at: Tensor) -> list[Tensor]:
+        is_new = (at == 0) | apply("isnan", x) | apply(wins, x, best)
+        return [apply("where", is_new, x, best), apply("where", is_new, at, found_at)]
+
+    steps = F.expand_dims(F.arange(x.shape[dim], device=x.device), range(1, x.ndim - dim % x.ndim))
+    return _running(x, dim, [False, 0], step, F.broadcast_to(steps, x.shape))
 
 
 @rule("mm.default bmm.default")
