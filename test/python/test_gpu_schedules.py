@@ -117,11 +117,13 @@ def test_equal_rows_give_equal_sums(gpu):
 def test_a_kernel_with_more_operands_than_a_launch_takes(gpu, tmp_path):
     numbers, buffer = range(600), "!kernel.buffer<600xi64>"
     on_gpu = f"{buffer} {{kernel.device = 0}}"
+    places = [f"%i{n} = arith.constant {n} : index" for n in numbers]
     lines = [
         f"kernel.func @fill({', '.join(f'%v{n}: i64' for n in numbers)}, %y: {buffer}) {{",
-        *(f"kernel.store %v{n}, %y[%v{n} : i64] : i64, {buffer}" for n in numbers),
+        *places,
+        *(f"kernel.store %v{n}, %y[%i{n}] : i64, {buffer}" for n in numbers),
         f"}} func.func @main(%x: {buffer}) -> ({on_gpu}) {{ %y = kernel.alloc : {buffer}",
-        *(f"%i{n} = arith.constant {n} : index" for n in numbers),
+        *places,
         *(f"%v{n} = kernel.load %x[%i{n}] : {buffer} -> i64" for n in numbers),
         f"kernel.launch @fill({', '.join(f'%v{n}' for n in numbers)}, %y)",
         f": {'i64, ' * len(numbers)} {buffer} return %y : {buffer} }}",
@@ -130,8 +132,8 @@ def test_a_kernel_with_more_operands_than_a_launch_takes(gpu, tmp_path):
     command = [BUILD / "bin/ferrule-compile", "wide.mlir", "-o", "wide.fer", "--target"]
     subprocess.run([*command, gpu.architecture], cwd=tmp_path, check=True)
     model = InferenceSession(devices=[gpu]).load(tmp_path / "wide.fer")
-    (y,) = model.execute(np.random.default_rng(0).permutation(600))
-    assert_same(y.to_numpy(), np.arange(600))
+    x = sample("int64", 600)
+    assert_same(model.execute(x)[0].to_numpy(), x)
 
 
 @pytest.mark.parametrize("bad", [40, -41, 2**40])

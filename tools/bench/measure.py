@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from workloads import Run
+from workloads import Array, Run
 
 # Outlasts the spinning of a peer's idle threads, which would slow the next peer.
 PAUSE_SECONDS = 0.25
@@ -41,8 +41,13 @@ class Result:
         return min(others) / self.best("ferrule") if others and "ferrule" in self.samples else None
 
 
+def _as_array(output: object) -> Array:
+    parts = output if isinstance(output, list | tuple) else [output]
+    return np.array([np.asarray(part) for part in parts], np.float64).squeeze()
+
+
 def check_agreement(runs: Mapping[str, Run]) -> None:
-    outputs = {peer: np.array(run(), np.float64).squeeze() for peer, run in runs.items()}
+    outputs = {peer: _as_array(run()) for peer, run in runs.items()}
     for (peer, output), (other, expected) in combinations(outputs.items(), 2):
         if output.shape != expected.shape:
             raise ValueError(f"{peer} gives shape {output.shape}, but {other} {expected.shape}")
