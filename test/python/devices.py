@@ -11,12 +11,16 @@ arguments and results are copied there and back. Programs that a test starts see
 
 import contextvars
 import ctypes
+import itertools
 import os
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 import ferrule
-from ferrule import _compiler, _context, _runtime
+from ferrule import _compiler, _context, _model, _runtime
+from ferrule._tensor import is_array
 from ferrule.driver import CPU, Accelerator, Buffer, accelerator_count
 from ferrule.engine import Model
 
@@ -52,21 +56,33 @@ def find_gpus():
     _context._default_device = contextvars.ContextVar("device", default=CPU())  # noqa: B039
 
 
+def _copies_on_gpu(operands, written):
+    """They are read-only where the originals are, and overlap where a written one does."""
+    hosts = [Buffer.from_dlpack(each) if is_array(each) else None for each in operands]
+    copies = list(operands)
+    for index, host in enumerate(hosts):
+        if host is not None:
+            copy = host.to(Accelerator())
+            copies[index] = copy._as_read_only() if host.read_only else copy
+    for index, other in itertools.product(written, range(len(hosts))):
+        pair = hosts[index], hosts[other]
+        if None not in pair and np.shares_memory(*map(np.asarray, pair)):
+            copies[other] = copies[index]
+    return hosts, copies
+
+
 def _through_gpu(model, *inputs, out=None):
-    types = model.input_types
-    placed = list(inputs)
-    for index, (given, declared) in enumerate(zip(inputs, types, strict=False)):
-        if hasattr(given, "__dlpack__") or hasattr(given, "__array__"):
-            placed[index] = Buffer.from_dlpack(given).to(declared.device)
-    results = [each.to(CPU()) for each in _runtime.Executable.execute(model, *placed)]
-    for given, copy, spec in zip(inputs, placed, model._argument_specs(), strict=True):
-        if spec[-1] and copy is not given:
-            Buffer.from_dlpack(given).inplace_copy_from(copy)
-    for index, target in enumerate(out if isinstance(out, list | tuple) else [out]):
-        if target is not None:
-            results[index], computed = Buffer.from_dlpack(target), results[index]
-            results[index].inplace_copy_from(computed)
-    return results
+    outputs = [] if out is None else out if isinstance(out, list | tuple) else [out]
+    count, specs = len(inputs), model._argument_specs()
+    written = [index for index, spec in enumerate(specs[:count]) if spec[-1]]
+    written += range(count, count + len(outputs))
+    hosts, copies = _copies_on_gpu([*inputs, *outputs], written)
+    results = _runtime.Executable.execute(model, *copies[:count], out=copies[count:] or None)
+    for index in written:
+        if hosts[index] is not None:
+            hosts[index].inplace_copy_from(copies[index])
+    supplied = hosts[count:] or [None] * len(results)
+    return [host or result.to(CPU()) for host, result in zip(supplied, results, strict=True)]
 
 
 def redirect_to_gpu(monkeypatch):
@@ -76,5 +92,6 @@ def redirect_to_gpu(monkeypatch):
         return compile_as_asked(builder, ",".join(filter(None, [target, architecture])), *options)
 
     monkeypatch.setattr(_compiler.Builder, "compile", compile_for_gpu)
+    monkeypatch.setattr(_model, "KINDS", ("cpu", "cpu"))  # for the types that a model reports
     monkeypatch.setattr(Model, "execute", _through_gpu)
     monkeypatch.setattr(Model, "__call__", _through_gpu)
