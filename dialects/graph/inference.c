@@ -71,7 +71,8 @@ static bool check_operands(fr_inference *inf) {
   for (size_t i = 0; i < inf->in_count; i++) {
     inf->exact &= fr_shape_is_known(&inf->in[i]);
     if (!row->changes_device && !fr_same_device(inf->in[i].device, inf->in[0].device))
-      return fr_reject(inf, FR_CODE_DEVICE, "operands are on different devices: %s and %s",
+      return fr_reject(inf, FR_CODE_DEVICE,
+                       "operands are on different devices: %s and %s; move one with .to(device)",
                        fr_device_text(inf->context, inf->in[0].device),
                        fr_device_text(inf->context, inf->in[i].device));
   }

@@ -3,6 +3,8 @@
 # The runtime finds the simulator by its run path.
 set(CMAKE_BUILD_RPATH "$ORIGIN" "$ORIGIN/../lib")
 
+add_compile_options("SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/old_glibc.h")
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ferrule-rt-objects OBJECT ${sources})
 target_compile_definitions(ferrule-rt-objects PUBLIC _GNU_SOURCE=)

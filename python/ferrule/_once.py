@@ -14,7 +14,7 @@ from ferrule._model import Model
 from ferrule._session import _supply_weights, compile_trace
 from ferrule._staged import run_traced
 from ferrule._stats import counters
-from ferrule._tensor import Tensor, concrete, is_array, to_buffer
+from ferrule._tensor import Tensor, concrete, has_device, is_array, to_buffer
 from ferrule._trace import ScalarType, scalar_dtype
 from ferrule._tree import flatten, unflatten
 from ferrule._types import TensorType
@@ -52,6 +52,10 @@ def run_once(
         for i, x in enumerate(leaves)
         if is_array(x) or (i < count and scalar_dtype(x))
     }
+    gpu = max([getattr(x, "_gpu", -1) for x in inputs.values()], default=-1)
+    for i, x in inputs.items():
+        if gpu >= 0 and is_array(x) and not has_device(leaves[i]):
+            inputs[i] = x._copy_to(gpu)
     values = list(inputs.values())
     plain = len(values) if axis is None else sum(i < count for i in inputs)
 

@@ -129,7 +129,7 @@ def python(*arguments, status=0, env=None):
         env=env,
         check=False,
     )
-    assert result.returncode == status, result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
     return result
 
 

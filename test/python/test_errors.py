@@ -107,6 +107,7 @@ def test_a_run_time_failure_names_the_line_of_its_op():
         build(function, f32(3), TensorType("int64", ())).execute(floats([1, 2, 3]), 5)
 
 
+@pytest.mark.cpu_only
 def test_arguments_are_checked():
     model = build(lambda left, right: left + right, f32("n", 2), f32("n", 2))
     good = np.ones((3, 2), np.float32)

@@ -103,6 +103,7 @@ def test_a_step_touches_only_the_used_part_of_the_cache():
     assert run_measured(source)[1] < 2**29
 
 
+@pytest.mark.cpu_only
 def test_real_logits_and_greedy_tokens(folder):
     with compiles(1):
         decoder = gpt2.Decoder(gpt2.GPT2.from_folder(folder))
@@ -117,6 +118,7 @@ def test_real_logits_and_greedy_tokens(folder):
     np.testing.assert_allclose(logits, expected, rtol=0, atol=1e-3)
 
 
+@pytest.mark.cpu_only
 def test_the_program_streams_text_in_bounded_memory(folder):
     pytest.importorskip("tokenizers")
     source = """
@@ -130,6 +132,7 @@ def test_the_program_streams_text_in_bounded_memory(folder):
     assert peak < 2 * weights + 300e6
 
 
+@pytest.mark.cpu_only
 def test_the_programs_limits(folder, tmp_path):
     pytest.importorskip("tokenizers")
     small_model(tmp_path)

@@ -167,6 +167,19 @@ def test_what_has_no_device_follows_the_tensors(gpu):
             assert values(*results) == expected
 
 
+def test_a_loop_outside_a_graph(gpu):
+    rows = Tensor(floats([[1, 2], [3, 4]]), device=gpu)
+    last, before = F.scan(lambda total, row: (total + row, total), floats([0, 10]), rows)
+    assert (last.device, values(last, before)) == (rows.device, [[4, 16], [[0, 10], [1, 12]]])
+
+
+def test_the_manuals_examples(gpu, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/gpus.md").read_text(), re.DOTALL)
+    exec("".join(blocks), {})
+    assert (tmp_path / "scale.fer").exists()
+
+
 def test_eager_tensors(gpu):
     with default_device(gpu):
         x = Tensor.ones([2, 2]) + Tensor.constant([0.0, 1.0])
@@ -248,7 +261,7 @@ def test_compiling_for_gpus_that_are_not_here(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     assert "main(x: float32[100] on gpu:0) -> (float32[100] on gpu:0)" in run("--signature").stdout
-    for chip in ("sm_89", "sm_90a", "gfx1100"):
+    for chip in ("sm_80", "sm_89", "sm_90a", "sm_100", "sm_120", "gfx1100"):
         assert not run("--input", "x.npy", "-o", f"{chip}.npy", env=settings_for(chip)).stderr
         assert np.load(tmp_path / f"{chip}.npy").tolist() == list(range(1, 101))
     refusal = run("--input", "x.npy", env=settings_for("gfx942")).stderr

@@ -26,7 +26,10 @@ def free_memory():
     return min(limits)
 
 
-pytestmark = pytest.mark.skipif(free_memory() < NEEDED, reason="needs 10 GB of free memory")
+pytestmark = [
+    pytest.mark.cpu_only,
+    pytest.mark.skipif(free_memory() < NEEDED, reason="needs 10 GB of free memory"),
+]
 
 MATRIX = TensorType("uint8", ["n", "m"])
 
@@ -97,7 +100,7 @@ def test_gather_by_indices_past_the_limit(large):
 
 def test_slices(large):
     def slices(x):
-        return [x[-2:], x[:, -1], x[::-1, ::65536], x.reshape(-1)[-100:], x.reshape(-1)[::2**30]]
+        return [x[-2:], x[:, -1], x[::-1, ::65536], x.reshape(-1)[-100:], x.reshape(-1)[:: 2**30]]
 
     for own, expected in zip(after_a_small_run(slices, slices, large), slices(large), strict=True):
         assert_same(own, expected)

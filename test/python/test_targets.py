@@ -14,6 +14,8 @@ from ferrule.engine import InferenceSession
 from ferrule.graph import Graph, TensorType
 from harness import FLOATS, ROOT, assert_near, bfloat16, call, exact, sample, type_of
 
+pytestmark = pytest.mark.cpu_only
+
 COMPILER = ROOT / "build" / "bin" / "ferrule-compile"
 CROSS_COMPILER = "aarch64-linux-gnu-gcc"
 EMULATOR = "qemu-aarch64"

@@ -62,6 +62,7 @@ def test_threads_share_a_model_and_a_jitted_function():
         together(work)
 
 
+@pytest.mark.cpu_only
 def test_weights_change_while_others_call():
     layer, x = Linear(200, 200, bias=False), np.ones((200, 200), np.float32)
     layer.load_state_dict({"weight": x})
@@ -96,6 +97,7 @@ def lets_others_run(work):
         thread.join()
 
 
+@pytest.mark.cpu_only
 def test_long_work_releases_the_gil_and_short_work_keeps_it():
     graph = Graph("g", lambda x: x @ x, [f32("n", "n")])
     model, large, small = InferenceSession().load(graph), np.ones((700, 700), "f"), floats([[1]])

@@ -55,6 +55,7 @@ def level_the_field(threads: int) -> None:
     # XLA has no setting for its thread count, but follows the affinity mask.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     os.environ["FERRULE_NUM_THREADS"] = str(threads)
+    os.environ.update(FERRULE_SIM="", CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
     # Unless freed memory is kept, rows with large outputs mostly measure page faults.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

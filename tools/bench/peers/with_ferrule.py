@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import ferrule
-from ferrule.driver import CPU
 from ferrule.dtype import DType
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph, TensorType, ops
-from ferrule.tensor import default_device
 from gpt2 import GPT2, Decoder
 from rnn import RNN, ScanRNN
 from workloads import EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
@@ -57,8 +55,7 @@ def operator(work: Operator) -> Callable[[], Run]:
 
 
 def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
-    with default_device(CPU()):
-        model = GPT2.from_folder(checkpoint.folder)
+    model = GPT2.from_folder(checkpoint.folder)
 
     def build() -> Feed:
         decoder = Decoder(model)

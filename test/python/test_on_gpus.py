@@ -1,0 +1,41 @@
+"""The share of the other tests that always runs on GPUs. `tools/dev test-gpus` runs them all."""
+
+import os
+
+import pytest
+
+from harness import ROOT, python
+
+pytestmark = pytest.mark.cpu_only
+
+GRAPHS = ["test_random_graphs.py::test_random_graph_matches_numpy"]
+# Every op of the table, on a dtype of each kind.
+TABLE = [
+    f"test_elementwise.py::test_table_matches_numpy[{dtype}]"
+    for dtype in ("bool", "int8", "uint64", "bfloat16", "float32")
+]
+EDGE_CASES = [
+    f"test_edge_cases.py::test_{name}[fused]"
+    for name in ("an_empty_batch_then_a_full_one", "batches_beyond_16_bits")
+]
+DRIVER = ["test_gpu_buffers.py"] + [
+    f"test_gpu_models.py::test_{name}"
+    for name in (
+        "an_argument_on_the_wrong_device_is_refused",
+        "an_index_out_of_range_leaves_the_gpu_usable",
+        "strided_and_misaligned_memory_of_another_library",
+        "a_callers_stream",
+        "one_graph_on_three_devices",
+        "threads_share_a_model",
+    )
+]
+SHARES = {"sm_86": TABLE + GRAPHS, "sm_90a": EDGE_CASES + GRAPHS, "gfx90a": EDGE_CASES + DRIVER}
+
+
+@pytest.mark.parametrize("device", SHARES)
+def test_share(device):
+    first_seed = 100 * list(SHARES).index(device)
+    settings = {"DEVICE": device, "GRAPHS": 20, "SEED": first_seed}
+    env = os.environ | {f"FERRULE_TEST_{name}": str(value) for name, value in settings.items()}
+    tests = [ROOT / "test" / "python" / name for name in SHARES[device]]
+    python("-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, env=env)
