@@ -34,7 +34,12 @@
   X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715, "a kernel executed an illegal instruction")               \
   X(CUDA_ERROR_MISALIGNED_ADDRESS, 716, "a kernel accessed a misaligned address")                  \
   X(CUDA_ERROR_LAUNCH_FAILED, 719, "a kernel failed")                                              \
-  X(CUDA_ERROR_NOT_SUPPORTED, 801, "the operation is not supported")
+  X(CUDA_ERROR_NOT_SUPPORTED, 801, "the operation is not supported")                               \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "not allowed during a capture")                    \
+  X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901, "the capture has failed")                          \
+  X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906, "the legacy stream depends on a capture")             \
+  X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, "the capture is another thread's")                \
+  X(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, 910, "the graph cannot be updated")
 
 #define SIM_CONSTANTS(X)                                                                           \
   X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                                  \
@@ -71,6 +76,27 @@
   X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                        \
   X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                                                         \
   X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                              \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                                             \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                                                             \
+  X(CU_TENSOR_MAP_DATA_TYPE_INT32, 3)                                                              \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                                                             \
+  X(CU_TENSOR_MAP_DATA_TYPE_INT64, 5)                                                              \
+  X(CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                                                           \
+  X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                                                                 \
+  X(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3)                                                         \
+  X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                                                              \
+  X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                                                        \
+  X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                             \
+  X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                              \
+  X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                                                            \
+  X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)                                                       \
+  X(CU_GRAPH_EXEC_UPDATE_SUCCESS, 0)                                                               \
+  X(CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, 2)                                                \
+  X(CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, 3)                                               \
   X(CU_LAUNCH_PARAM_END_AS_INT, 0)                                                                 \
   X(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                                                      \
   X(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
@@ -83,6 +109,14 @@
   X(CUpointer_attribute, unsigned)                                                                 \
   X(CUmemPool_attribute, unsigned)                                                                 \
   X(CUfunction_attribute, unsigned)                                                                \
+  X(CUtensorMapDataType, unsigned)                                                                 \
+  X(CUtensorMapInterleave, unsigned)                                                               \
+  X(CUtensorMapSwizzle, unsigned)                                                                  \
+  X(CUtensorMapL2promotion, unsigned)                                                              \
+  X(CUtensorMapFloatOOBfill, unsigned)                                                             \
+  X(CUstreamCaptureMode, unsigned)                                                                 \
+  X(CUstreamCaptureStatus, unsigned)                                                               \
+  X(CUgraphExecUpdateResult, unsigned)                                                             \
   X(CUjit_option, unsigned)
 
 enum { SIM_LEGACY_STREAM = 1, SIM_PER_THREAD_STREAM = 2 };
@@ -92,12 +126,23 @@ typedef struct sim_pool_properties {
   int device;
 } sim_pool_properties;
 
+typedef struct sim_launch_request {
+  struct CUfunc_st *function;
+  unsigned grid[3], block[3], shared_bytes;
+  void **values, **extra;
+} sim_launch_request;
+
 #ifdef SIM_AGAINST_TOOLKIT
 
 #pragma GCC visibility push(default)
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #pragma GCC visibility pop
-// The first version of this one is still the one that every driver has.
+// The first versions of these are the ones that every driver has.
+#undef cuGraphExecKernelNodeSetParams
+#undef cuGraphExecUpdate
+SIM_EXPORT __typeof__(*(PFN_cuGraphExecKernelNodeSetParams_v10010)0) cuGraphExecKernelNodeSetParams;
+SIM_EXPORT __typeof__(*(PFN_cuGraphExecUpdate_v10020)0) cuGraphExecUpdate;
 #ifdef cuEventElapsedTime
 #undef cuEventElapsedTime
 SIM_EXPORT __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime;
@@ -114,6 +159,12 @@ _Static_assert(offsetof(CUmemPoolProps, location.id) == offsetof(sim_pool_proper
                    offsetof(CUmemPoolProps, location.type) ==
                        offsetof(sim_pool_properties, location_type),
                "CUmemPoolProps");
+_Static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS_v1) == sizeof(sim_launch_request) &&
+                   offsetof(CUDA_KERNEL_NODE_PARAMS_v1, sharedMemBytes) ==
+                       offsetof(sim_launch_request, shared_bytes) &&
+                   offsetof(CUDA_KERNEL_NODE_PARAMS_v1, extra) ==
+                       offsetof(sim_launch_request, extra),
+               "CUDA_KERNEL_NODE_PARAMS");
 
 #else
 
@@ -129,6 +180,11 @@ typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef struct CUtensorMap_st CUtensorMap;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef sim_launch_request CUDA_KERNEL_NODE_PARAMS_v1;
 typedef sim_pool_properties CUmemPoolProps;
 typedef struct CUuuid_st {
   char bytes[16];

@@ -12,6 +12,8 @@ sim_driver sim;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic pid_t owner;
+static uint64_t objects_made, threads_seen;
+static _Thread_local uint64_t this_thread;
 static _Thread_local const char *running_call;
 static _Thread_local char explanation[SIM_TEXT_SIZE + 64];
 
@@ -62,19 +64,31 @@ void sim_leave(const sim_call *call) {
 void *sim_create_object(sim_object_kind kind, CUcontext context, size_t size) {
   sim_object *object = calloc(1, size);
   if (object) {
-    *object = (sim_object){kind, context, sim.objects};
+    *object = (sim_object){kind, context, ++objects_made, sim.objects};
     sim.objects = object;
   }
   return object;
 }
 
 CUresult sim_check_handle(const void *handle, sim_object_kind kind) {
-  static const char *const names[] = {"stream", "event", "pool", "module", "function"};
+  static const char *const names[] = {"stream", "event",           "pool", "module", "function",
+                                      "graph",  "executable graph"};
   for (const sim_object *object = sim.objects; object; object = object->next)
     if (object == handle && object->kind == kind)
       return CUDA_SUCCESS;
   return SIM_REFUSE(CUDA_ERROR_INVALID_HANDLE, "the %s does not exist, or no longer does",
                     names[kind]);
+}
+
+bool sim_object_lives(uint64_t id) {
+  const sim_object *object = sim.objects;
+  while (object && object->id != id)
+    object = object->next;
+  return object;
+}
+
+uint64_t sim_this_thread(void) {
+  return this_thread ? this_thread : (this_thread = ++threads_seen);
 }
 
 void sim_destroy_object(sim_object *object) {
@@ -84,6 +98,8 @@ void sim_destroy_object(sim_object *object) {
   *link = object->next;
   if (object->kind == SIM_MODULE)
     sim_release_program(&((CUmodule)object)->program);
+  if (object->kind == SIM_GRAPH || object->kind == SIM_EXECUTABLE)
+    sim_release_graph((CUgraph)object);
   free(object);
 }
 

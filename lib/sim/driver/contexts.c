@@ -96,6 +96,7 @@ SIM_EXPORT CUresult cuCtxGetDevice(CUdevice *device) {
 
 SIM_EXPORT CUresult cuCtxSynchronize(void) {
   SIM_ENTER(SIM_NEEDS_CONTEXT);
+  SIM_TRY(sim_forbid_during_captures(true));
   sim_finish_context(sim_current_context());
   return sim_check_fault(sim_current_context());
 }

@@ -51,8 +51,10 @@ static CUresult run_copy(const sim_work *work, CUcontext context) {
 
 static CUresult enqueue_copy(uint64_t to, uint64_t from, size_t size, CUstream stream, bool waits) {
   bool from_pageable = !sim_find_allocation(from);
-  waits |= from_pageable && size > MOST_STAGED_BYTES;
-  sim_work *work = sim_new_work(run_copy, from_pageable && !waits ? size : 0);
+  // A graph reads its source each time that it runs.
+  bool stages = from_pageable && !stream->capture;
+  waits |= stages && size > MOST_STAGED_BYTES;
+  sim_work *work = sim_new_work(run_copy, stages && !waits ? size : 0);
   if (!work)
     return SIM_NO_HOST_MEMORY;
   work->copy.to = to;

@@ -47,11 +47,12 @@ SIM_EXPORT CUresult cuEventRecord(CUevent event, CUstream stream) {
   if (event->object.context != stream->object.context)
     return SIM_REFUSE(CUDA_ERROR_INVALID_HANDLE,
                       "the event and the stream are of different contexts");
+  SIM_TRY(sim_forbid_in_capture(stream));
   sim_work *work = sim_new_work(run_record, 0);
   if (!work)
     return SIM_NO_HOST_MEMORY;
   SIM_TRY(sim_enqueue(stream, work));
-  event->mark = (sim_mark){stream->id, stream->last->number};
+  event->mark = (sim_mark){stream->object.id, stream->last->number};
   return CUDA_SUCCESS;
 }
 

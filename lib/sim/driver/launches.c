@@ -83,34 +83,41 @@ static CUresult copy_parameters(const sim_function *kernel, void **values, void 
   return CUDA_SUCCESS;
 }
 
+CUresult sim_prepare_launch(const sim_launch_request *request, CUcontext context, sim_work **work) {
+  CUfunction function = request->function;
+  SIM_TRY(sim_check_handle(function, SIM_KERNEL));
+  if (function->object.context != context)
+    return SIM_REFUSE(CUDA_ERROR_INVALID_HANDLE, "the function is not of the current context");
+  sim_launch launch = {.program = &function->module->program,
+                       .kernel = function->kernel,
+                       .device = context->ordinal,
+                       .dynamic_shared_bytes = request->shared_bytes,
+                       .instruction_limit = sim.instruction_limit};
+  memcpy(launch.grid, request->grid, sizeof launch.grid);
+  memcpy(launch.block, request->block, sizeof launch.block);
+  SIM_TRY(check_geometry(function, &launch));
+  if (!(*work = sim_new_work(run_launch, launch.kernel->parameter_bytes)))
+    return SIM_NO_HOST_MEMORY;
+  (*work)->launch = launch;
+  (*work)->module = function->module->object.id;
+  CUresult result = copy_parameters(launch.kernel, request->values, request->extra, (*work)->data);
+  if (result)
+    free(*work);
+  return result;
+}
+
 SIM_EXPORT CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                                    unsigned grid_z, unsigned block_x, unsigned block_y,
                                    unsigned block_z, unsigned shared_bytes, CUstream stream,
                                    void **values, void **extra) {
   SIM_ENTER(SIM_NEEDS_CONTEXT);
-  SIM_TRY(sim_check_handle(function, SIM_KERNEL));
   SIM_TRY(sim_find_stream(&stream));
-  CUcontext context = sim_current_context();
-  if (function->object.context != context || stream->object.context != context)
-    return SIM_REFUSE(CUDA_ERROR_INVALID_HANDLE, "the %s is not of the current context",
-                      function->object.context != context ? "function" : "stream");
-  sim_launch launch = {.program = &function->module->program,
-                       .kernel = function->kernel,
-                       .device = context->ordinal,
-                       .grid = {grid_x, grid_y, grid_z},
-                       .block = {block_x, block_y, block_z},
-                       .dynamic_shared_bytes = shared_bytes,
-                       .instruction_limit = sim.instruction_limit};
-  SIM_TRY(check_geometry(function, &launch));
-  sim_work *work = sim_new_work(run_launch, launch.kernel->parameter_bytes);
-  if (!work)
-    return SIM_NO_HOST_MEMORY;
-  work->launch = launch;
-  CUresult result = copy_parameters(launch.kernel, values, extra, work->data);
-  if (result) {
-    free(work);
-    return result;
-  }
+  if (stream->object.context != sim_current_context())
+    return SIM_REFUSE(CUDA_ERROR_INVALID_HANDLE, "the stream is not of the current context");
+  sim_launch_request request = {
+      function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, values, extra};
+  sim_work *work;
+  SIM_TRY(sim_prepare_launch(&request, sim_current_context(), &work));
   SIM_TRY(sim_enqueue(stream, work));
-  return sim.launch_blocking ? sim_finish_stream(stream) : CUDA_SUCCESS;
+  return sim.launch_blocking && !stream->capture ? sim_finish_stream(stream) : CUDA_SUCCESS;
 }

@@ -41,6 +41,7 @@ SIM_EXPORT CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
 SIM_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size) {
   SIM_ENTER(SIM_NEEDS_CONTEXT);
   SIM_REQUIRE(pointer && size, "the result is null, or the size is 0");
+  SIM_TRY(sim_forbid_during_captures(false));
   sim_allocation *made;
   SIM_TRY(allocate(sim_current_context(), size, &made));
   *pointer = made->address;
@@ -51,6 +52,7 @@ SIM_EXPORT CUresult cuMemFree_v2(CUdeviceptr pointer) {
   SIM_ENTER(SIM_NEEDS_CONTEXT);
   if (!pointer)
     return CUDA_SUCCESS;
+  SIM_TRY(sim_forbid_during_captures(false));
   sim_allocation *found;
   SIM_TRY(find_for_freeing(pointer, false, &found));
   CUcontext owner = &sim.devices[found->device];
@@ -63,6 +65,7 @@ SIM_EXPORT CUresult cuMemFree_v2(CUdeviceptr pointer) {
 
 static CUresult allocate_on_host(void **pointer, size_t size) {
   SIM_REQUIRE(pointer && size, "the result is null, or the size is 0");
+  SIM_TRY(sim_forbid_during_captures(false));
   sim_allocation *made = sim_allocate(SIM_HOST, size);
   if (!made)
     return SIM_NO_HOST_MEMORY;
@@ -85,6 +88,7 @@ SIM_EXPORT CUresult cuMemFreeHost(void *pointer) {
   SIM_ENTER(SIM_NEEDS_CONTEXT);
   if (!pointer)
     return CUDA_SUCCESS;
+  SIM_TRY(sim_forbid_during_captures(false));
   sim_allocation *found;
   SIM_TRY(find_for_freeing((uintptr_t)pointer, true, &found));
   sim_finish_context(sim_current_context());
@@ -182,6 +186,7 @@ static CUresult allocate_in_order(CUdeviceptr *pointer, size_t size, CUcontext o
   *pointer = 0;
   if (!size)
     return CUDA_SUCCESS;
+  SIM_TRY(sim_forbid_in_capture(stream));
   sim_allocation *made;
   SIM_TRY(allocate(owner, size, &made));
   made->pending = made->pooled = true;
@@ -209,6 +214,7 @@ SIM_EXPORT CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
   SIM_TRY(sim_find_stream(&stream));
   if (!pointer)
     return CUDA_SUCCESS;
+  SIM_TRY(sim_forbid_in_capture(stream));
   sim_allocation *found;
   SIM_TRY(find_for_freeing(pointer, false, &found));
   found->released = true;

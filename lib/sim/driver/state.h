@@ -18,13 +18,16 @@ typedef enum sim_object_kind {
   SIM_EVENT,
   SIM_POOL,
   SIM_MODULE,
-  SIM_KERNEL
+  SIM_KERNEL,
+  SIM_GRAPH,
+  SIM_EXECUTABLE
 } sim_object_kind;
 
 // The start of everything that a handle names. Handles are looked up before they are followed.
 typedef struct sim_object {
   sim_object_kind kind;
   CUcontext context;
+  uint64_t id; // unlike its address, never used again
   struct sim_object *next;
 } sim_object;
 
@@ -51,8 +54,9 @@ typedef struct sim_mark {
 
 struct CUstream_st {
   sim_object object;
-  uint64_t id, thread;
+  uint64_t thread;
   bool blocking;
+  CUgraph capture;
   sim_work *first, *last;
 };
 
@@ -116,6 +120,8 @@ CUresult sim_check_fault(CUcontext context);
 // Zeroed. NULL if the host has no memory.
 void *sim_create_object(sim_object_kind kind, CUcontext context, size_t size);
 CUresult sim_check_handle(const void *handle, sim_object_kind kind);
+bool sim_object_lives(uint64_t id);
+uint64_t sim_this_thread(void);
 void sim_destroy_object(sim_object *object);
 
 // devices.c
@@ -139,6 +145,7 @@ struct sim_work {
   CUresult (*run)(const sim_work *work, CUcontext context);
   bool always_runs;
   uint64_t number;
+  uint64_t module; // the id of a launch's
   sim_work *next;
   union {
     sim_mark awaited;
@@ -165,8 +172,6 @@ sim_work *sim_new_work(CUresult (*run)(const sim_work *, CUcontext), size_t data
 // Takes `work`. Nothing runs until something waits for it.
 CUresult sim_enqueue(CUstream stream, sim_work *work);
 CUresult sim_enqueue_wait(CUstream stream, sim_mark mark);
-// What has been queued on the stream so far, with all that it must follow.
-CUresult sim_mark_stream(CUstream stream, sim_mark *mark);
 // Returns whether there was anything to run.
 bool sim_run_to(sim_mark mark);
 CUresult sim_finish_stream(CUstream stream);
@@ -175,6 +180,23 @@ void sim_finish_context(CUcontext context);
 // memory.c
 
 uint64_t sim_free_bytes(CUcontext context);
+
+// launches.c
+
+// Checks the request, and makes its work.
+CUresult sim_prepare_launch(const sim_launch_request *request, CUcontext context, sim_work **work);
+
+// graphs.c
+
+// These refuse a call, and invalidate the capture that forbids it: one that a graph cannot hold,
+// one that allocates or waits for the whole context, and any use of the legacy stream.
+CUresult sim_forbid_in_capture(CUstream stream);
+CUresult sim_forbid_during_captures(bool synchronises);
+CUresult sim_check_legacy_stream(CUcontext context);
+// Takes `work`.
+CUresult sim_capture(CUgraph graph, sim_work *work);
+void sim_abandon_capture(CUstream stream);
+void sim_release_graph(CUgraph graph);
 
 // counters.c
 

@@ -6,8 +6,7 @@
 // Hardware's queues fill up too. This also bounds the memory that waiting work holds.
 enum { LONGEST_BACKLOG = 1024 };
 
-static uint64_t streams_made, work_queued, threads_seen;
-static _Thread_local uint64_t this_thread;
+static uint64_t work_queued;
 
 #define EACH_STREAM(stream)                                                                        \
   for (CUstream stream = next_stream(sim.objects); (stream);                                       \
@@ -22,22 +21,19 @@ static CUstream next_stream(sim_object *object) {
 static CUresult create_stream(bool blocking, CUstream *stream) {
   if (!(*stream = sim_create_object(SIM_STREAM, sim_current_context(), sizeof **stream)))
     return SIM_NO_HOST_MEMORY;
-  (*stream)->id = ++streams_made;
   (*stream)->blocking = blocking;
   return CUDA_SUCCESS;
 }
 
 static CUresult find_per_thread_stream(CUstream *found) {
-  if (!this_thread)
-    this_thread = ++threads_seen;
   EACH_STREAM(stream) {
-    if (stream->thread == this_thread && stream->object.context == sim_current_context()) {
+    if (stream->thread == sim_this_thread() && stream->object.context == sim_current_context()) {
       *found = stream;
       return CUDA_SUCCESS;
     }
   }
   SIM_TRY(create_stream(true, found));
-  (*found)->thread = this_thread;
+  (*found)->thread = sim_this_thread();
   return CUDA_SUCCESS;
 }
 
@@ -49,6 +45,7 @@ CUresult sim_find_stream(CUstream *stream) {
     SIM_TRY(sim_check_handle(*stream, SIM_STREAM));
     return sim_check_fault((*stream)->object.context);
   }
+  SIM_TRY(sim_check_legacy_stream(context));
   if (!context->legacy_stream)
     SIM_TRY(create_stream(false, &context->legacy_stream));
   *stream = context->legacy_stream;
@@ -87,7 +84,7 @@ static bool run_stream(CUstream stream, uint64_t through) {
 
 bool sim_run_to(sim_mark mark) {
   EACH_STREAM(stream) {
-    if (stream->id == mark.stream)
+    if (stream->object.id == mark.stream)
       return run_stream(stream, mark.work);
   }
   return false;
@@ -117,12 +114,14 @@ static CUresult order_with_legacy(CUstream stream) {
                        ? other->blocking && other->object.context == context
                        : stream->blocking && other == context->legacy_stream;
     if (ordered && other->first)
-      SIM_TRY(append_wait(stream, (sim_mark){other->id, other->last->number}));
+      SIM_TRY(append_wait(stream, (sim_mark){other->object.id, other->last->number}));
   }
   return CUDA_SUCCESS;
 }
 
 CUresult sim_enqueue(CUstream stream, sim_work *work) {
+  if (stream->capture)
+    return sim_capture(stream->capture, work);
   CUresult result = order_with_legacy(stream);
   if (result) {
     free(work);
@@ -135,17 +134,13 @@ CUresult sim_enqueue(CUstream stream, sim_work *work) {
 }
 
 CUresult sim_enqueue_wait(CUstream stream, sim_mark mark) {
+  SIM_TRY(sim_forbid_in_capture(stream));
   SIM_TRY(order_with_legacy(stream));
   return append_wait(stream, mark);
 }
 
-CUresult sim_mark_stream(CUstream stream, sim_mark *mark) {
-  SIM_TRY(order_with_legacy(stream));
-  *mark = (sim_mark){stream->id, work_queued};
-  return CUDA_SUCCESS;
-}
-
 static CUresult run_all(CUstream stream, bool *ran) {
+  SIM_TRY(sim_forbid_in_capture(stream));
   if (stream == stream->object.context->legacy_stream)
     SIM_TRY(order_with_legacy(stream));
   *ran = run_stream(stream, work_queued);
@@ -181,6 +176,7 @@ SIM_EXPORT CUresult cuStreamDestroy_v2(CUstream stream) {
   SIM_ENTER(SIM_NEEDS_CONTEXT);
   SIM_TRY(sim_check_handle(stream, SIM_STREAM));
   run_stream(stream, work_queued);
+  sim_abandon_capture(stream);
   sim_destroy_object(&stream->object);
   return CUDA_SUCCESS;
 }

@@ -46,7 +46,7 @@ static void complete(sim_block *block, sim_barrier *barrier) {
   }
   if (waiters == block->threads)
     block->settled = ++block->now;
-  barrier->arrived = 0;
+  barrier->arrived = block->failed_waits = 0;
 }
 
 static sim_barrier *join_barrier(sim_warp *warp, const sim_instruction *in, uint32_t lane) {

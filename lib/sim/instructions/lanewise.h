@@ -9,7 +9,8 @@
 
 extern const sim_opcode sim_integer_opcodes[], sim_bit_opcodes[], sim_float_opcodes[],
     sim_comparison_opcodes[], sim_conversion_opcodes[], sim_move_opcodes[], sim_memory_opcodes[],
-    sim_control_opcodes[], sim_collective_opcodes[], sim_barrier_opcodes[];
+    sim_control_opcodes[], sim_collective_opcodes[], sim_barrier_opcodes[], sim_copy_opcodes[],
+    sim_mbarrier_opcodes[], sim_warp_matrix_opcodes[], sim_warpgroup_matrix_opcodes[];
 
 static inline uint64_t sim_low_bits(uint64_t value, unsigned bits) {
   return value & UINT64_MAX >> (64 - bits);

@@ -266,16 +266,22 @@ static void run_nothing(sim_warp *warp, const sim_instruction *in, uint32_t mask
   (void)warp, (void)in, (void)mask;
 }
 
+static void run_proxy_fence(sim_warp *warp, const sim_instruction *in, uint32_t mask) {
+  (void)mask;
+  if (in->space != SIM_GLOBAL)
+    warp->block->proxy_fenced = ++warp->block->now;
+}
+
 static void decode_fence(sim_statement *s) {
+  s->in->run = run_nothing;
   if (sim_take(s, "proxy")) {
-    sim_take_one(s, "alias async");
-    sim_take_space(s);
+    s->in->run = sim_take_one(s, "alias async") ? run_proxy_fence : run_nothing;
+    s->in->space = sim_take_space(s);
   } else {
     sim_take(s, "mbarrier_init");
     sim_take_any(s, "sc acq_rel acquire release");
     sim_take_one(s, "cta cluster gpu sys gl");
   }
-  s->in->run = run_nothing;
 }
 
 static void decode_prefetch(sim_statement *s) {

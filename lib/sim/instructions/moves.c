@@ -69,6 +69,7 @@ static void decode_mov(sim_statement *s) {
   sim_take_operand(s, type, SIM_WRITE);
   take_source(s, type);
   sim_operand source = s->operands.items[1];
+  in->role = SIM_MOVE;
   in->run = type.kind == SIM_PREDICATE                                 ? move_predicate
             : source.bank == SIM_SPECIALS && source.index == SIM_CLOCK ? read_clock
                                                                        : move_with_offset;

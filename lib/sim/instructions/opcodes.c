@@ -11,5 +11,9 @@ const sim_opcode *const sim_opcode_lists[] = {
     sim_control_opcodes,
     sim_collective_opcodes,
     sim_barrier_opcodes,
+    sim_copy_opcodes,
+    sim_mbarrier_opcodes,
+    sim_warp_matrix_opcodes,
+    sim_warpgroup_matrix_opcodes,
     NULL,
 };

@@ -13,7 +13,7 @@ void sim_begin_access(sim_access *access, const sim_warp *warp, sim_space space,
   access->space = space;
   access->mask = mask;
   access->size = size;
-  access->reads = access->writes = access->atomic = access->uncounted = false;
+  access->reads = access->writes = access->atomic = access->in_flight = access->uncounted = false;
   access->values = NULL;
 }
 
@@ -96,8 +96,8 @@ static bool region_holds(const sim_shared_region *region, uint64_t address, uint
   return offset < region->size && size <= region->size - offset;
 }
 
-void sim_check_shared_bounds(sim_warp *warp, uint32_t lane, uint64_t address, uint32_t size,
-                             const char *verb) {
+static void check_shared_bounds(sim_warp *warp, uint32_t lane, uint64_t address, uint32_t size,
+                                const char *verb) {
   if (!region_holds(nearest_region(warp->block, address), address, size))
     sim_report(warp, lane, SIM_BAD_ADDRESS, "out-of-bounds %s of %u bytes of shared memory at %s",
                verb, size, sim_shared_place(warp->block, address).text);
@@ -106,12 +106,14 @@ void sim_check_shared_bounds(sim_warp *warp, uint32_t lane, uint64_t address, ui
 static void resolve_shared(sim_warp *warp, sim_access *access, uint32_t mask) {
   sim_block *block = warp->block;
   const uint32_t size = access->size;
-  const sim_record_kind kind = access->atomic ? SIM_ATOMIC : SIM_PLAIN;
+  const sim_record_kind kind = access->in_flight ? SIM_IN_FLIGHT
+                               : access->atomic  ? SIM_ATOMIC
+                                                 : SIM_PLAIN;
   const sim_shared_region *region = block->regions;
   SIM_EACH_LANE(lane, mask) {
     uint64_t address = access->addresses[lane];
     if (!region_holds(region, address, size)) {
-      sim_check_shared_bounds(warp, lane, address, size, verb_of(access));
+      check_shared_bounds(warp, lane, address, size, verb_of(access));
       region = nearest_region(block, address);
     }
     if (address & (size - 1))
@@ -129,6 +131,16 @@ static void resolve_shared(sim_warp *warp, sim_access *access, uint32_t mask) {
   }
   if (!access->uncounted)
     sim_count_bank_conflicts(block, access->addresses, mask, size);
+}
+
+void sim_start_flight(sim_warp *warp, uint32_t lane, uint64_t address, uint32_t size, bool writes) {
+  check_shared_bounds(warp, lane, address, size, writes ? "write" : "read");
+  if (writes) {
+    sim_record_write(warp, lane, (uint32_t)address, size, SIM_IN_FLIGHT, NULL);
+    return;
+  }
+  sim_record_read(warp, lane, (uint32_t)address, size, SIM_IN_FLIGHT);
+  sim_check_proxy_fence(warp, lane, (uint32_t)address, size);
 }
 
 static void check_private(sim_warp *warp, const sim_access *access, uint32_t lane, uint64_t offset,

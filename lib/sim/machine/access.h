@@ -12,6 +12,7 @@ typedef struct sim_access {
   uint32_t size; // a power of two, to which each address must be aligned
   bool reads, writes;
   bool atomic;    // or volatile: it does not race with others of its kind
+  bool in_flight; // until it is waited for
   bool uncounted; // it is not a warp's request
   sim_row addresses;
   // What a plain store will write, if known: storing the value that is there is no race.
@@ -24,14 +25,14 @@ typedef struct sim_access {
 // Describes a plain access at the address in `base` plus `offset`.
 void sim_begin_access(sim_access *access, const sim_warp *warp, sim_space space, sim_operand base,
                       int64_t offset, uint32_t mask, uint32_t size);
-// Checks, records and counts the access, and sets `bytes` for the caller to carry it out.
+// Checks, records and counts the access, and sets `bytes` for the caller to carry it out. A store
+// of `values` to shared memory is done already.
 void sim_resolve(sim_warp *warp, sim_access *access);
 // The same for one lane, outside any request.
 uint8_t *sim_resolve_one(sim_warp *warp, uint32_t lane, sim_space space, uint64_t address,
                          uint32_t size, bool writes);
-// Checks only that the range lies in one variable.
-void sim_check_shared_bounds(sim_warp *warp, uint32_t lane, uint64_t address, uint32_t size,
-                             const char *verb);
+// Checks and records an access to shared memory by a bulk copy or a wgmma.
+void sim_start_flight(sim_warp *warp, uint32_t lane, uint64_t address, uint32_t size, bool writes);
 // "offset N of VARIABLE"
 sim_phrase sim_shared_place(const sim_block *block, uint64_t address);
 
@@ -49,6 +50,8 @@ void sim_record_read(sim_warp *warp, uint32_t lane, uint32_t address, uint32_t s
 // `value` may be NULL.
 void sim_record_write(sim_warp *warp, uint32_t lane, uint32_t address, uint32_t size,
                       sim_record_kind kind, const uint8_t *value);
+// Bulk copies and wgmma see what threads have stored only after a fence.proxy.async.
+void sim_check_proxy_fence(sim_warp *warp, uint32_t lane, uint32_t address, uint32_t size);
 // Turns what is in flight in the range into accesses that `thread` has just made.
 void sim_record_landing(sim_block *block, uint32_t thread, uint32_t address, uint32_t size,
                         bool writes);

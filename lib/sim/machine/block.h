@@ -7,6 +7,8 @@
 #include <setjmp.h>
 
 enum { SIM_MOST_WARPS = 32, SIM_BARRIERS = 16, SIM_MOST_CALL_DEPTH = 256 };
+// Copies that signal an mbarrier land as the writes of this further warp.
+enum { SIM_COPY_ENGINE = SIM_MOST_WARPS };
 
 // Visits the lanes of `mask` in rising order.
 #define SIM_EACH_LANE(lane, mask)                                                                  \
@@ -31,8 +33,22 @@ typedef struct sim_frame {
 
 // For each warp, a time: what that warp did before then is known to have happened.
 typedef struct sim_clock {
-  uint32_t of_warp[SIM_MOST_WARPS];
+  uint32_t of_warp[SIM_COPY_ENGINE + 1];
 } sim_clock;
+
+// cp.async, cp.async.bulk and wgmma each count their own groups.
+typedef enum sim_queue { SIM_COPIES, SIM_BULK_STORES, SIM_PRODUCTS, SIM_QUEUES } sim_queue;
+
+// Shared memory that an asynchronous instruction is using.
+typedef struct sim_flight {
+  const sim_instruction *origin;
+  uint32_t lane, group, address, size;
+} sim_flight;
+
+typedef struct sim_groups {
+  uint32_t committed[SIM_LANES];
+  FR_ARRAY(sim_flight) flights;
+} sim_groups;
 
 typedef struct sim_block sim_block;
 
@@ -44,12 +60,17 @@ struct sim_warp {
   uint32_t index, live, carry;
   // It has read something that another thread may change, so it may be waiting for that.
   bool polled;
+  bool yields; // it is waiting, and its turn is over
   uint32_t turn;
   // A lane's stack, then a byte for each of its bytes that says whether it was written.
   uint8_t *stacks;
   sim_clock seen;
   // When each pair of lanes last met at a barrier of only part of the warp.
   uint32_t met[SIM_LANES][SIM_LANES];
+  sim_groups groups[SIM_QUEUES];
+  // For each of the kernel's registers, how many groups of products must land before it is free.
+  uint32_t *register_groups, landed_products;
+  bool holds_registers, fenced_products;
   sim_row specials[SIM_SPECIAL_COUNT];
 };
 
@@ -69,7 +90,7 @@ typedef struct sim_shared_region {
 // The last accesses to one granule of shared memory.
 typedef struct sim_record {
   uint32_t time;
-  uint32_t thread : 10, kind : 2, pc : SIM_PC_BITS;
+  uint32_t thread : 11, kind : 2, pc : SIM_PC_BITS;
 } sim_record;
 
 typedef struct sim_cell {
@@ -94,6 +115,10 @@ struct sim_block {
   uint32_t granule_shift;
   // Time moves on at each synchronisation. All before `settled` is visible to every thread.
   uint32_t now, started, settled;
+  uint32_t proxy_fenced; // when fence.proxy.async last ran
+  struct sim_mbarrier *mbarriers;
+  uint32_t failed_waits;
+  fr_arena arena;
 
   sim_allocation *touched;
   uint64_t distinct_bytes[2];
@@ -115,6 +140,12 @@ static inline void sim_set_predicate(sim_warp *warp, sim_operand operand, uint32
                                      uint32_t mask) {
   uint64_t *row = sim_row_of(warp, operand);
   *row = (*row & ~mask) | (value & mask);
+}
+
+static inline uint64_t sim_address_in(const sim_warp *warp, sim_operand base, int64_t offset,
+                                      uint32_t lane) {
+  return (sim_row_of(warp, base)[lane] + (uint64_t)offset) &
+         (base.bits == 32 ? UINT32_MAX : UINT64_MAX);
 }
 
 static inline uint8_t *sim_stack_of(const sim_warp *warp, uint32_t lane) {

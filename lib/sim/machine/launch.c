@@ -1,4 +1,4 @@
-#include "lib/sim/machine/access.h"
+#include "lib/sim/machine/asynchronous.h"
 
 #include <fenv.h>
 #include <stdio.h>
@@ -110,6 +110,7 @@ static void release(sim_block *block) {
   free(block->shared_addresses);
   free(block->shared);
   free(block->cells);
+  fr_arena_release(&block->arena);
   free(block);
 }
 
@@ -119,7 +120,7 @@ static void restart_time(sim_block *block) {
     block->warps[i].seen = (sim_clock){0};
     memset(block->warps[i].met, 0, sizeof block->warps[i].met);
   }
-  block->now = 0;
+  block->now = block->proxy_fenced = 0;
 }
 
 static void start_block(sim_block *block) {
@@ -194,6 +195,9 @@ static void run_block(sim_block *block) {
     if (!ran)
       report_deadlock(block, unfinished);
   }
+  for (uint32_t i = 0; i < block->warp_count; i++)
+    sim_finish_groups(&block->warps[i]);
+  sim_finish_mbarriers(block);
 }
 
 static void run_grid(sim_block *block) {

@@ -9,14 +9,14 @@
 #include <string.h>
 
 void sim_publish(sim_warp *warp, sim_clock *clock) {
-  for (int i = 0; i < SIM_MOST_WARPS; i++)
+  for (int i = 0; i <= SIM_COPY_ENGINE; i++)
     if (warp->seen.of_warp[i] > clock->of_warp[i])
       clock->of_warp[i] = warp->seen.of_warp[i];
   clock->of_warp[warp->index] = ++warp->block->now;
 }
 
 void sim_observe(sim_warp *warp, const sim_clock *clock) {
-  for (int i = 0; i < SIM_MOST_WARPS; i++)
+  for (int i = 0; i <= SIM_COPY_ENGINE; i++)
     if (clock->of_warp[i] > warp->seen.of_warp[i])
       warp->seen.of_warp[i] = clock->of_warp[i];
 }
@@ -113,6 +113,20 @@ void sim_record_write(sim_warp *warp, uint32_t lane, uint32_t address, uint32_t 
     cell->write = write;
     if (agreed)
       cell->write.kind = SIM_AGREED;
+  }
+}
+
+void sim_check_proxy_fence(sim_warp *warp, uint32_t lane, uint32_t address, uint32_t size) {
+  const sim_block *block = warp->block;
+  for (uint32_t at = address; at < address + size; at += 1u << block->granule_shift) {
+    sim_record write = block->cells[at >> block->granule_shift].write;
+    const sim_instruction *writer = &block->code[write.pc];
+    // Kernels that are right on hardware have no fence between cp.async and wgmma.
+    if (write.time >= block->proxy_fenced && write.thread / SIM_LANES != SIM_COPY_ENGINE &&
+        writer->role != SIM_THREAD_COPY)
+      sim_report(warp, lane, SIM_FAILED,
+                 "missing fence: this reads %s, with no fence.proxy.async since the write at %s",
+                 sim_shared_place(block, at).text, sim_place_of(block, writer).text);
   }
 }
 

@@ -1,5 +1,5 @@
 // Runs a warp. Each lane has its own place in the code; those at the lowest rank run together.
-#include "lib/sim/machine/block.h"
+#include "lib/sim/machine/asynchronous.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -179,6 +179,8 @@ static int run_group(sim_warp *warp, group g, int branches) {
     const sim_instruction *in = warp->current = &code[g.pc];
     uint32_t mask = in->guarded ? g.lanes & sim_predicate_of(warp, in->guard) : g.lanes;
     steps++;
+    if (warp->holds_registers && mask)
+      sim_check_held_registers(warp, in, mask);
     if (!mask) {
       g.pc++;
     } else if (in->flow == SIM_STRAIGHT) {
@@ -195,7 +197,8 @@ static int run_group(sim_warp *warp, group g, int branches) {
       move_lanes(frame, g.lanes, g.pc + 1);
       in->run(warp, in, mask);
       moved = true;
-      branches--;
+      branches = warp->yields ? 0 : branches - 1;
+      warp->yields = false;
     }
   } while (!moved && code[g.pc].rank < g.rank_limit);
   if (!moved)

@@ -78,6 +78,11 @@ const sim_argument *sim_next_argument(sim_statement *s, char bracket) {
   return argument;
 }
 
+bool sim_next_is_predicate(const sim_statement *s) {
+  const sim_argument *next = sim_peek_argument(s);
+  return next && !next->bracket && next->terms.items->symbol.operand.bits == 1;
+}
+
 void sim_push_operand(sim_statement *s, sim_operand operand) {
   FR_PUSH(&s->parser->scratch, s->operands, operand);
 }
@@ -175,6 +180,13 @@ int64_t sim_take_address(sim_statement *s, sim_space space) {
   if (argument->terms.count != 1)
     sim_invalid(s, "operand %zu must be one address", s->next_argument);
   return sim_push_address(s, argument->terms.items, space);
+}
+
+int64_t sim_take_shared_address(sim_statement *s, sim_space space) {
+  if (space != SIM_SHARED && space != SIM_GENERIC)
+    sim_invalid(s, "it works on shared memory only");
+  return (int64_t)((uint64_t)sim_take_address(s, space) -
+                   (space == SIM_GENERIC ? SIM_SHARED_BASE : 0));
 }
 
 int64_t sim_take_integer(sim_statement *s, int64_t least, int64_t most) {

@@ -5,7 +5,7 @@
 #include "lib/ir/arena.h"
 #include "lib/sim/machine/memory.h"
 
-enum { SIM_LANES = 32, SIM_PC_BITS = 20, SIM_TEXT_SIZE = 2048 };
+enum { SIM_LANES = 32, SIM_PC_BITS = 19, SIM_TEXT_SIZE = 2048 };
 #define SIM_ALL_LANES UINT32_MAX
 
 // One register of a warp. Bits above an instruction's width mean nothing, so whatever reads a value
@@ -96,6 +96,9 @@ typedef enum sim_flow {
   SIM_CONTROL,      // may move, block or end its lanes
 } sim_flow;
 
+// What the checks of asynchronous work must know about an instruction.
+typedef enum sim_role { SIM_ORDINARY, SIM_MOVE, SIM_THREAD_COPY, SIM_WARPGROUP_PRODUCT } sim_role;
+
 typedef struct sim_warp sim_warp;
 typedef struct sim_instruction sim_instruction;
 // `mask` has the lanes that execute it, and is never empty.
@@ -112,7 +115,7 @@ struct sim_instruction {
   uint32_t rank, target;
   sim_operand guard;
   bool guarded, ends_path;
-  uint8_t flow, space, rounding;
+  uint8_t flow, role, space, rounding;
   // The meaning of `mode`, `flags` and `detail` is the handler's.
   uint8_t mode;
   uint16_t flags, operand_count, elements;

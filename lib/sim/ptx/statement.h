@@ -77,6 +77,7 @@ void sim_note_access(sim_statement *s, sim_space space, uint32_t bytes);
 // NULL when there are no more.
 const sim_argument *sim_peek_argument(const sim_statement *s);
 const sim_argument *sim_next_argument(sim_statement *s, char bracket);
+bool sim_next_is_predicate(const sim_statement *s);
 void sim_push_operand(sim_statement *s, sim_operand operand);
 void sim_push_constant(sim_statement *s, uint64_t value);
 
@@ -94,6 +95,9 @@ void sim_take_uniform(sim_statement *s, sim_type type, int sources);
 // Appends the base, and returns the offset.
 int64_t sim_push_address(sim_statement *s, const sim_term *term, sim_space space);
 int64_t sim_take_address(sim_statement *s, sim_space space);
+// For an instruction that works on shared memory only. The offset makes a generic address a shared
+// one.
+int64_t sim_take_shared_address(sim_statement *s, sim_space space);
 int64_t sim_take_integer(sim_statement *s, int64_t least, int64_t most);
 
 #endif

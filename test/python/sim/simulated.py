@@ -142,14 +142,25 @@ mov.u32 %t, %tid.x; mov.u32 %r0, %ctaid.x; mov.u32 %i, %ntid.x; mad.lo.u32 %i, %
 
 
 @functools.cache
-def shared_driver(devices):
-    driver = Driver(devices, FERRULE_SIM_TIMEOUT="100M")
+def shared_driver(devices, version):
+    driver = Driver(devices, FERRULE_SIM_TIMEOUT="100M", FERRULE_SIM_DRIVER=version)
     driver.enter()
     return driver
 
 
-def fresh_device(devices="sm_90a"):
+def fresh_device(devices="sm_90a", driver=""):
     """A driver whose first device is current, and holds nothing from other tests."""
-    driver = shared_driver(devices)
-    driver.reset()
-    return driver
+    gpu = shared_driver(devices, driver)
+    gpu.reset()
+    return gpu
+
+
+def encode_tensor_map(gpu, pointer, array, box, swizzle=0):
+    """The bytes of a map of the dense `array` at `pointer`. `box` is in NumPy's order of axes."""
+    room = ctypes.create_string_buffer(192)
+    aligned = -(-ctypes.addressof(room) // 64) * 64
+    lists = [np.uint64(array.shape[::-1]), np.uint64(array.strides[-2::-1]), np.uint32(box[::-1])]
+    lists = [values.tobytes() for values in (*lists, np.ones(array.ndim, "u4"))]
+    data_type = {1: 0, 2: 1, 4: 2, 8: 4}[array.itemsize]
+    gpu.cuTensorMapEncodeTiled(aligned, data_type, array.ndim, pointer, *lists, 0, swizzle, 0, 0)
+    return ctypes.string_at(aligned, 128)

@@ -79,7 +79,10 @@ def test_counting_from_python():
             double(x), double(x)
         print([(k.launches, k.minimum_sectors) for k in kernels])
     """
-    assert run_tool("env", "FERRULE_SIM=sm_86", sys.executable, "-c", script) == "[(2, 2048)]\n"
+    assert (
+        run_tool("env", "CUDA_VISIBLE_DEVICES=0", "FERRULE_SIM=sm_86", sys.executable, "-c", script)
+        == "[(2, 2048)]\n"
+    )
     with pytest.raises(AssertionError, match="DeviceError: only a simulated GPU has counters"):
         script = "import ferrule.simulator\nwith ferrule.simulator.count(): pass"
         run_tool("env", "FERRULE_SIM=", sys.executable, "-c", script)

@@ -2,6 +2,7 @@
 
 import ctypes
 import signal
+import struct
 import subprocess
 import sys
 import uuid
@@ -15,7 +16,7 @@ from simulated import Driver, DriverError, fresh_device, kernel
 
 # These leave their mark in the digits of a word, so that it shows the order in which they ran.
 APPEND = "ld.global.u32 %r1, [%a]; mad.lo.u32 %r1, %r1, 10, {}; st.global.u32 [%a], %r1;"
-NON_BLOCKING = 1
+NON_BLOCKING = THREAD_LOCAL = 1
 
 
 def refused(pattern):
@@ -254,3 +255,65 @@ def test_the_host_cannot_read_device_memory_or_use_the_driver_after_a_fork():
     script = f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n{script}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert (done.stdout, done.returncode) == (b"3\n", -signal.SIGSEGV)
+
+
+def capture(gpu, stream, work):
+    gpu.cuStreamBeginCapture_v2(stream, THREAD_LOCAL)
+    work()
+    gpu.cuStreamEndCapture(stream, byref(graph := c_void_p()))
+    return graph
+
+
+def test_a_graph_replays_what_was_captured():
+    gpu = fresh_device()
+    digits, other, stream = Digits(gpu), Digits(gpu), gpu.get("cuStreamCreate", NON_BLOCKING)
+    graph = capture(gpu, stream, lambda: [digits.append(digit, stream) for digit in (1, 2)])
+    executable = gpu.get("cuGraphInstantiateWithFlags", graph, 0)
+    gpu.cuGraphLaunch(executable, stream)
+
+    nodes, count = (c_void_p * 3)(), ctypes.c_size_t(3)
+    gpu.cuGraphGetNodes(graph, nodes, byref(count))
+    assert count.value == 2
+    function = gpu.function(module := gpu.load(kernel(APPEND.format(9))))
+    values = (ctypes.c_char_p * 1)(struct.pack("P", other.address))
+    changed = struct.pack("P7IPP", function, *[1] * 6, 0, ctypes.addressof(values), 0)
+    gpu.cuGraphExecKernelNodeSetParams(executable, nodes[1], changed)
+    gpu.cuGraphLaunch(executable, stream)
+    assert digits.word.value == 0
+    gpu.cuModuleUnload(module)
+    assert (digits.word.value, other.word.value) == (121, 9)
+    with refused("the module of one of its kernels is unloaded"):
+        gpu.cuGraphLaunch(executable, stream)
+
+    outcome = (byref(c_void_p()), byref(ctypes.c_int()))
+    with refused("GRAPH_EXEC_UPDATE_FAILURE"):
+        gpu.cuGraphExecUpdate(executable, capture(gpu, stream, lambda: None), *outcome)
+    graph = capture(gpu, stream, lambda: [digits.append(digit, stream) for digit in (3, 4)])
+    gpu.cuGraphExecUpdate(executable, graph, *outcome)
+    gpu.cuGraphDestroy(graph)
+    gpu.cuGraphLaunch(executable, stream)
+    gpu.cuGraphExecDestroy(executable)
+    gpu.cuStreamSynchronize(stream)
+    assert digits.word.value == 12134
+
+
+def test_what_a_capture_forbids():
+    gpu = fresh_device()
+    stream = gpu.get("cuStreamCreate", 0)
+    with refused("the legacy stream cannot be captured"):
+        gpu.cuStreamBeginCapture_v2(0, THREAD_LOCAL)
+    for mistake in (
+        lambda: gpu.cuStreamSynchronize(stream),
+        lambda: gpu.cuStreamSynchronize(0),
+        lambda: gpu.get("cuMemAlloc_v2", 4),
+        gpu.cuCtxSynchronize,
+    ):
+        with refused("STREAM_CAPTURE_(UNSUPPORTED|IMPLICIT)"):
+            capture(gpu, stream, mistake)
+        with refused("STREAM_CAPTURE_INVALIDATED"):
+            gpu.cuStreamEndCapture(stream, byref(c_void_p()))
+
+    with ThreadPoolExecutor(
+        1, initializer=gpu.cuCtxSetCurrent, initargs=[gpu.get("cuCtxGetCurrent")]
+    ) as pool:
+        assert capture(gpu, stream, lambda: pool.submit(gpu.get, "cuMemAlloc_v2", 4).result())

@@ -95,7 +95,7 @@ def test_mutations_load_and_run_or_fail(seed):
         gpu.reset()
         pointer = gpu.upload(np.zeros(4096, "u4"))
         # A mutant's parameters may have grown, so the driver is told how many bytes there are.
-        gpu.launch_packed(gpu.function(gpu.load(ptx)), np.uint64(pointer).tobytes(), block=128)
+        gpu.launch_packed(gpu.function(gpu.load(ptx)), np.uint64(pointer).tobytes(), block=160)
         gpu.cuCtxSynchronize()
 
     run(" ".join(tokens))
