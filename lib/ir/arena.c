@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 32 << 10 };
+// Many arenas serve one op, so chunks start small.
+enum { FIRST_CHUNK_BYTES = 512, MOST_CHUNK_BYTES = 32 << 10 };
 
 struct fr_arena_chunk {
   struct fr_arena_chunk *next;
@@ -16,7 +17,9 @@ struct fr_arena_chunk {
 void *fr_arena_alloc(fr_arena *arena, size_t bytes) {
   bytes = (bytes + sizeof(max_align_t) - 1) / sizeof(max_align_t) * sizeof(max_align_t);
   if (!arena->chunks || bytes > arena->chunks->size - arena->used) {
-    size_t size = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
+    size_t size = arena->chunks ? 4 * arena->chunks->size : FIRST_CHUNK_BYTES;
+    size = size < MOST_CHUNK_BYTES ? size : MOST_CHUNK_BYTES;
+    size = size > bytes ? size : bytes;
     struct fr_arena_chunk *chunk = calloc(1, sizeof *chunk + size);
     if (!chunk) {
       fputs("ferrule: out of memory in the compiler\n", stderr);
