@@ -1,6 +1,7 @@
 // The graph dialect for passes: building its ops, reading its types, and adding ops to it.
 //
-// Unlike ferrule/graph.h, nothing here promotes dtypes: the ops are those of the dialect's reference.
+// Unlike ferrule/graph.h, nothing here promotes dtypes: the ops are those of the dialect's
+// reference.
 #ifndef FERRULE_GRAPH_OPS_H
 #define FERRULE_GRAPH_OPS_H
 

@@ -7,7 +7,9 @@
 
 FR_BEGIN_DECLS
 
+// This one has Ferrule's dialects and passes only after fr_initialize. The others call that.
 FR_API int fr_opt_main(int argc, char **argv);
+FR_API int fr_compile_main(int argc, char **argv);
 FR_API int fr_lsp_main(int argc, char **argv);
 FR_API int fr_reduce_main(int argc, char **argv);
 

@@ -13,7 +13,8 @@ using namespace ferrule;
 
 namespace {
 
-// libLLVM brings hundreds of options for its back ends. They still work, and --help-hidden has them.
+// libLLVM brings hundreds of options for its back ends. They still work, and --help-hidden has
+// them.
 void hideOptionsOfLLVM() {
   for (auto &entry : llvm::cl::getRegisteredOptions())
     if (entry.second->getOptionHiddenFlag() == llvm::cl::NotHidden &&

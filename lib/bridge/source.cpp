@@ -6,7 +6,8 @@
 #include <mlir/CAPI/Support.h>
 #include <mlir/Parser/Parser.h>
 
-MlirModule fr_parse_source(MlirContext context, MlirStringRef source, const char *file, bool verify) {
+MlirModule fr_parse_source(MlirContext context, MlirStringRef source, const char *file,
+                           bool verify) {
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(unwrap(source), file), {});
   const mlir::ParserConfig config(unwrap(context), verify);

@@ -10,7 +10,8 @@
 FR_BEGIN_DECLS
 
 // Text or bytecode. Null, with an error emitted, if it does not parse or verify.
-MlirModule fr_parse_source(MlirContext context, MlirStringRef source, const char *file, bool verify);
+MlirModule fr_parse_source(MlirContext context, MlirStringRef source, const char *file,
+                           bool verify);
 
 FR_END_DECLS
 #endif

@@ -291,8 +291,7 @@ void fr_print_symbol_name(fr_printer *printer, const char *name) {
   printer->text.printSymbolName(name);
 }
 
-void fr_print_float(fr_printer *printer, double value) {
- printer->text.printFloat(APFloat(value)); }
+void fr_print_float(fr_printer *printer, double value) { printer->text.printFloat(APFloat(value)); }
 
 void fr_print_type(fr_printer *printer, MlirType type) { printer->text.printType(unwrap(type)); }
 

@@ -1,4 +1,5 @@
 #include "lib/compiler/bug_report.h"
+#include "ferrule/plugin.h"
 #include "lib/ir/arena.h"
 
 #include <stdio.h>
@@ -7,19 +8,32 @@
 
 static void append(MlirStringRef text, void *file) { fwrite(text.data, 1, text.length, file); }
 
-static void print_to(FILE *file, MlirOperation module, bool located) {
+typedef enum detail { PLAIN, LOCATED, BRIEF } detail;
+
+static void print_to(FILE *file, MlirOperation module, detail how) {
+  enum { MOST_ELEMENTS_IF_BRIEF = 64 };
   MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
-  mlirOpPrintingFlagsEnableDebugInfo(flags, located, false);
+  mlirOpPrintingFlagsEnableDebugInfo(flags, how == LOCATED, false);
+  if (how == BRIEF)
+    mlirOpPrintingFlagsElideLargeElementsAttrs(flags, MOST_ELEMENTS_IF_BRIEF);
   mlirOperationPrintWithFlags(module, flags, append, file);
   mlirOpPrintingFlagsDestroy(flags);
 }
 
-fr_status fr_print_module(MlirOperation module, char **text, size_t *size) {
+static fr_status print_to_text(MlirOperation module, detail how, char **text, size_t *size) {
   FILE *file = open_memstream(text, size);
   if (file)
-    print_to(file, module, false);
+    print_to(file, module, how);
   return file && fclose(file) == 0 ? FR_OK
                                    : fr_status_create(FR_CODE_MEMORY, "out of memory for IR text");
+}
+
+fr_status fr_print_module(MlirOperation module, char **text, size_t *size) {
+  return print_to_text(module, PLAIN, text, size);
+}
+
+fr_status fr_print_module_briefly(MlirOperation module, char **text, size_t *size) {
+  return print_to_text(module, BRIEF, text, size);
 }
 
 // NULL if no file could be written.
@@ -34,7 +48,7 @@ static const char *write_reproducer(fr_arena *arena, MlirOperation module, const
       close(descriptor);
     return NULL;
   }
-  print_to(file, module, true);
+  print_to(file, module, LOCATED);
   fprintf(file,
           "\n{-#\n  external_resources: {\n    mlir_reproducer: {\n"
           "      pipeline: \"builtin.module(%s)\",\n      verify_each: true\n    }\n  }\n#-}\n",
@@ -52,6 +66,9 @@ fr_status fr_report_bug(fr_status failure, const char *stage, MlirOperation modu
   if (path)
     status = fr_status_note(
         status, "please report it with this file: ferrule-opt --run-reproducer %s", path);
+  const char *plugin;
+  for (size_t i = 0; (plugin = fr_plugin_path(i)); i++)
+    status = fr_status_note(status, "or it is one in a plugin: add --load-plugin=%s", plugin);
   fr_status_destroy(failure);
   fr_arena_release(&arena);
   return status;

@@ -13,5 +13,7 @@ fr_status fr_report_bug(fr_status failure, const char *stage, MlirOperation modu
 
 // The text ends with a NUL that *size does not count.
 fr_status fr_print_module(MlirOperation module, char **text, size_t *size);
+// For reading only: large constants are left out.
+fr_status fr_print_module_briefly(MlirOperation module, char **text, size_t *size);
 
 #endif

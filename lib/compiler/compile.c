@@ -3,8 +3,10 @@
 #include "ferrule/compiler.h"
 #include "lib/compiler/bug_report.h"
 #include "lib/compiler/describe.h"
+#include "lib/compiler/hooks.h"
 #include "lib/compiler/targets.h"
 #include "lib/ir/inspect.h"
+#include "lib/ir/points.h"
 #include "lib/passes/graph/passes.h"
 #include "lib/passes/passes.h"
 #include "lib/targets/gpu/codegen.h"
@@ -15,6 +17,7 @@
 typedef struct compilation {
   fr_arena arena;
   fr_compile_options options;
+  const fr_pass_hooks *hooks; // may be NULL
   fr_targets targets;
   MlirOperation source, module;
   const char *passes;   // all that have run
@@ -59,24 +62,23 @@ static fr_status with_code(fr_status status, fr_code code) {
 static fr_status blame(compilation *c, fr_status failure, const char *stage) {
   if (c->is_hand_written)
     return with_code(failure, FR_CODE_UNSUPPORTED);
-  return fr_report_bug(failure, stage, c->source, c->passes);
+  return c->hooks ? failure : fr_report_bug(failure, stage, c->source, c->passes);
 }
 
 static fr_status run(compilation *c, const char *passes) {
   c->passes = c->passes ? fr_arena_format(&c->arena, "%s,%s", c->passes, passes) : passes;
   const char *pass = NULL;
-  fr_status status = fr_run_passes(c->module, passes, false, &pass);
+  // Ferrule's own passes are trusted to leave valid IR.
+  fr_status status = c->hooks
+                         ? fr_run_passes_with_hooks(c->module, passes, c->hooks, &pass)
+                         : fr_run_passes(c->module, passes, fr_any_pass_is_at_a_point(), &pass);
   if (!status)
     return FR_OK;
+  if (pass && fr_find_point(pass, NULL))
+    return fr_status_note(with_code(status, FR_CODE_UNSUPPORTED), "in a plugin's pass --%s", pass);
   if (pass && reports_mistakes(pass))
     return with_code(status, FR_CODE_SHAPE);
   return blame(c, status, fr_arena_format(&c->arena, "the pass --%s", pass ? pass : passes));
-}
-
-static fr_status verify(MlirOperation module) {
-  fr_capture *capture = fr_capture_begin(mlirOperationGetContext(module));
-  mlirOperationVerify(module);
-  return fr_capture_end(capture, FR_CODE_ARGUMENT);
 }
 
 static fr_status refuse_unlowered_ops(compilation *c) {
@@ -115,7 +117,7 @@ static fr_status blame_generation(compilation *c, fr_status status) {
 // Takes the gpu.module, if there is one, out of the lowered module.
 static fr_status generate_gpu_code(compilation *c, const fr_gpu *gpu, fr_code_form form,
                                    void **bytes, size_t *size) {
-  FR_TRY(blame_generation(c, verify(c->module)));
+  FR_TRY(blame_generation(c, fr_verify(c->module)));
   FR_FOR_EACH_OP(op, fr_body(c->module, 0)) {
     if (!gpu || !fr_op_is(op, "gpu.module"))
       continue;
@@ -220,6 +222,9 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
                     ? "graph-optimize-loops{fuse=false},graph-fuse{fuse=false},kernel-expand,"
                       "kernel-merge-equal"
                     : "graph-optimize-loops,graph-fuse,kernel-expand,kernel-merge-equal"));
+  const char *added = fr_passes_at(&c->arena, FR_POINT_KERNEL);
+  if (added)
+    FR_TRY(run(c, added));
   if (options->emit == FR_EMIT_KERNEL)
     return fr_print_module(c->module, (char **)bytes, size);
   FR_TRY(fr_settle_gpus(&c->arena, c->module, &c->targets));
@@ -229,14 +234,19 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
 
 fr_status fr_compile(MlirModule module, const fr_compile_options *options, void **bytes,
                      size_t *size) {
+  return fr_compile_with_hooks(module, options, NULL, bytes, size);
+}
+
+fr_status fr_compile_with_hooks(MlirModule module, const fr_compile_options *options,
+                                const fr_pass_hooks *hooks, void **bytes, size_t *size) {
   *bytes = NULL;
   *size = 0;
   if (!module.ptr)
     return fr_status_create(FR_CODE_ARGUMENT, "fr_compile needs a module");
-  compilation c = {.source = mlirModuleGetOperation(module)};
+  compilation c = {.hooks = hooks, .source = mlirModuleGetOperation(module)};
   FR_TRY(fr_initialize());
   FR_TRY(read_options(options, &c.options));
-  FR_TRY(verify(c.source));
+  FR_TRY(fr_verify(c.source));
   c.module = mlirOperationClone(c.source);
   fr_status status = compile(&c, bytes, size);
   mlirOperationDestroy(c.module);

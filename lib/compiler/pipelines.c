@@ -1,4 +1,5 @@
 #include "lib/compiler/pipelines.h"
+#include "lib/ir/points.h"
 #include "lib/passes/passes.h"
 #include "lib/targets/cpu/cpu.h"
 #include "lib/targets/gpu/codegen.h"
@@ -10,6 +11,7 @@ static void build_lower_to_kernel(fr_pipeline *pipeline, const fr_options *optio
   fr_pipeline_add_with(pipeline, "graph-optimize-loops", options);
   fr_pipeline_add_with(pipeline, "graph-fuse", options);
   fr_pipeline_add(pipeline, "kernel-expand,kernel-merge-equal");
+  fr_pipeline_add_point(pipeline, FR_POINT_KERNEL, options);
 }
 
 const fr_pipeline_def fr_lower_to_kernel = {
@@ -23,6 +25,7 @@ typedef enum step_kind {
   ALWAYS,
   FOR_CPU,  // its target is the CPU, even where the pipeline's is a GPU
   WITH_GPU, // left out where there is none
+  PLUGINS,  // the passes at FR_POINT_SCHEDULED
 } step_kind;
 
 // From target-neutral kernels to the runtime's interface.
@@ -44,6 +47,7 @@ static const struct step {
     {"cpu-schedule", FOR_CPU},
     {"gpu-mask-after-checks", WITH_GPU},
     {"gpu-schedule", WITH_GPU},
+    {NULL, PLUGINS},
     {"cse", ALWAYS},
     {"rebind-index-widths", ALWAYS},
     {"verify-index-widths", ALWAYS},
@@ -56,7 +60,9 @@ static const struct step {
 static void add_steps(fr_pipeline *pipeline, const fr_options *options, const char *host) {
   fr_arena arena = {0};
   for (size_t i = 0; i < FR_COUNT(steps); i++) {
-    if (host && steps[i].kind == FOR_CPU)
+    if (steps[i].kind == PLUGINS)
+      fr_pipeline_add_point(pipeline, FR_POINT_SCHEDULED, options);
+    else if (host && steps[i].kind == FOR_CPU)
       fr_pipeline_add(pipeline, fr_arena_format(&arena, "%s{target=%s}", steps[i].flag, host));
     else if (host || steps[i].kind != WITH_GPU)
       fr_pipeline_add_with(pipeline, steps[i].flag, options);
@@ -64,13 +70,14 @@ static void add_steps(fr_pipeline *pipeline, const fr_options *options, const ch
   fr_arena_release(&arena);
 }
 
-static void add_host_lowering(fr_pipeline *pipeline) {
+static void add_host_lowering(fr_pipeline *pipeline, const fr_options *options) {
   fr_pipeline_add(pipeline, "convert-scf-to-cf,convert-to-llvm,cpu-return-on-failure");
+  fr_pipeline_add_point(pipeline, FR_POINT_LLVM, options);
 }
 
 static void build_lower_to_cpu(fr_pipeline *pipeline, const fr_options *options) {
   add_steps(pipeline, options, NULL);
-  add_host_lowering(pipeline);
+  add_host_lowering(pipeline, options);
 }
 
 const fr_pipeline_def fr_lower_to_cpu = {
@@ -109,7 +116,7 @@ static void build_for_vendor(fr_pipeline *pipeline, const fr_options *options, c
     fr_pipeline_refuse(pipeline, refusal);
   build_lower_to_gpu(pipeline, options);
   fr_add_gpu_lowering(pipeline, options);
-  add_host_lowering(pipeline);
+  add_host_lowering(pipeline, options);
 }
 
 static void build_lower_to_nvvm(fr_pipeline *pipeline, const fr_options *options) {

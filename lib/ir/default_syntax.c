@@ -1,6 +1,7 @@
 // The syntax of an op whose row has none:
 //
-//   %a, %b [^next] name = value, flag {other} : operand types -> result types region(%x: type) {...}
+//   %a, %b [^next] name = value, flag {other} : operand types -> result types region(%x: type)
+//   {...}
 //
 // Every part that would be empty is left out, and the arrow with either list of types.
 #include "lib/ir/arena.h"

@@ -94,7 +94,8 @@ static fr_status read_successors(reader *r, const char *list, fr_op_layout *out)
   const char *rest = open + 1, *operand = next_field(r, &rest, ')');
   const fr_slots *operands = &out->operands;
   if (!rest || operands->max != SIZE_MAX || strcmp(operand, operands->names[operands->min]) != 0)
-    return MISTAKE(r, "a successor can receive only the operand that ends in '...', as name(operand)");
+    return MISTAKE(r,
+                   "a successor can receive only the operand that ends in '...', as name(operand)");
   if (strchr(rest, '('))
     return MISTAKE(r, "only one successor can receive operands");
   const char *plain = fr_arena_format(&r->arena, "%.*s%s", (int)(open - list), list, rest);
@@ -122,8 +123,7 @@ static fr_status read_attributes(reader *r, const char *list, fr_op_layout *out)
     if (!kind)
       return MISTAKE(r, "attribute '%s' has the unknown kind '%s'", name, kind_name);
     // The default syntax could not tell the two apart.
-    if (!out->row.def->parse &&
- contains(out->regions.names, out->regions.name_count, name))
+    if (!out->row.def->parse && contains(out->regions.names, out->regions.name_count, name))
       return MISTAKE(r, "'%s' names both an attribute and a region", name);
     FR_TRY(add_name(r, &names, "attribute", name));
     FR_PUSH(&r->arena, slots, (fr_attr_slot){name, kind, optional});
@@ -154,8 +154,8 @@ static fr_status check_traits(reader *r, const fr_op_layout *layout) {
 }
 
 // What ops, types and attributes have in common. Makes the row the subject of further mistakes.
-static fr_status begin_row(reader *r, const char *dialect, const char *name,
-                           bool has_parse, bool has_print) {
+static fr_status begin_row(reader *r, const char *dialect, const char *name, bool has_parse,
+                           bool has_print) {
   r->subject = fr_arena_format(&r->arena, "%s.%s", dialect, name ? name : "");
   if (!is_row_name(name))
     return MISTAKE(r, "a name is made of letters, digits, underscores and dots");

@@ -4,7 +4,8 @@
 
 #include "lib/bridge/dialect.h"
 
-// The operands, results, regions or successors of an op. The last name stands for all past the others.
+// The operands, results, regions or successors of an op. The last name stands for all past the
+// others.
 typedef struct fr_slots {
   const char **names;
   size_t name_count;

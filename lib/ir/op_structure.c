@@ -78,8 +78,8 @@ static bool verify_inferred(const fr_op_layout *layout, MlirOperation op) {
   MlirType *results = FR_NEW(&scratch, MlirType, layout->results.min);
   MlirAttribute attributes =
       fr_dictionary_attr(mlirOperationGetContext(op), fr_attrs_of(&scratch, op));
-  bool valid =
-      unless_faulty(op, fr_infer_results(layout, fr_operands_of(&scratch, op), attributes, results));
+  bool valid = unless_faulty(
+      op, fr_infer_results(layout, fr_operands_of(&scratch, op), attributes, results));
   for (size_t i = 0; valid && i < layout->results.min; i++)
     if (!mlirTypeEqual(results[i], fr_type(fr_result(op, i))))
       valid = fr_op_error(op, "result '%s' must be %s, but is %s", layout->results.names[i],

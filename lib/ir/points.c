@@ -5,7 +5,7 @@
 
 // The list only grows, so readers take no lock.
 typedef struct placed_pass {
-  const char *flag;
+  const fr_pass_def *def;
   fr_point point;
   struct placed_pass *next;
 } placed_pass;
@@ -26,7 +26,7 @@ fr_status fr_register_pass_at(const fr_pass_def *pass, fr_point point) {
     free(placed);
     return status;
   }
-  *placed = (placed_pass){pass->flag, point, NULL};
+  *placed = (placed_pass){pass, point, NULL};
   for (placed_pass **link = &first_placed;
        !__atomic_compare_exchange_n(link, &last, placed, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
        last = NULL)
@@ -38,15 +38,28 @@ bool fr_pipeline_add_point(fr_pipeline *pipeline, fr_point point, const fr_optio
   bool any = false;
   for (const placed_pass *pass = after(NULL); pass; pass = after(pass))
     if (pass->point == point) {
-      fr_pipeline_add_with(pipeline, pass->flag, options);
+      fr_pipeline_add_with(pipeline, pass->def->flag, options);
       any = true;
     }
   return any;
 }
 
+const char *fr_passes_at(fr_arena *arena, fr_point point) {
+  const char *text = NULL;
+  for (const placed_pass *pass = after(NULL); pass; pass = after(pass)) {
+    if (pass->point != point)
+      continue;
+    const char *own = pass->def->flag, *anchor = pass->def->anchor;
+    if (anchor && strcmp(anchor, "builtin.module") != 0)
+      own = fr_arena_format(arena, "%s(%s)", anchor, own);
+    text = text ? fr_arena_format(arena, "%s,%s", text, own) : own;
+  }
+  return text;
+}
+
 bool fr_find_point(const char *flag, fr_point *point) {
   for (const placed_pass *pass = after(NULL); pass; pass = after(pass))
-    if (strcmp(pass->flag, flag) == 0) {
+    if (strcmp(pass->def->flag, flag) == 0) {
       if (point)
         *point = pass->point;
       return true;

@@ -82,9 +82,8 @@ static bool read_value(reader *r, fr_syntax_element *element) {
     return FAULT(r, "$%s is written twice", part->name);
   // The parser adds these to the op as it meets them.
   bool is_ordered = part->kind == FR_PART_REGION || part->kind == FR_PART_SUCCESSOR;
-  const char *before = is_ordered && part->index
-                           ? fr_slots_of(r->layout, part->kind)->names[part->index - 1]
-                           : NULL;
+  const char *before =
+      is_ordered && part->index ? fr_slots_of(r->layout, part->kind)->names[part->index - 1] : NULL;
   if (before && !fr_map_get(&r->named, before))
     return FAULT(r, "$%s must come after $%s, as in the row", part->name, before);
   fr_map_put(r->arena, &r->named, part->name, part->name);
@@ -243,7 +242,8 @@ static bool check_neighbours(reader *r, const fr_syntax_element *x, const fr_syn
   const char *own = first_token(x), *next = first_token(y);
   if (next && strcmp(next, ",") == 0 && ends_in_list(r, x))
     return FAULT(r, "a comma cannot follow the list $%s", x->parts.items->name);
-  bool alike = own && next ? strcmp(own, next) == 0 : starts_with_operand(x) && starts_with_operand(y);
+  bool alike =
+      own && next ? strcmp(own, next) == 0 : starts_with_operand(x) && starts_with_operand(y);
   return !may_be_absent(x) || !alike ||
          FAULT(r, "$%s may be absent, so what follows it must start differently",
                x->parts.items->name);

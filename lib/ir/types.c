@@ -24,9 +24,9 @@ MlirType fr_type_like(MlirType type, MlirType element) {
     sizes[i] = mlirShapedTypeGetDimSize(type, i);
     scalable[i] = is_vector && mlirVectorTypeIsDimScalable(type, i);
   }
-  return is_vector ? mlirVectorTypeGetScalable(rank, sizes, scalable, element)
-                   : mlirRankedTensorTypeGet(rank, sizes, element,
-                                             mlirRankedTensorTypeGetEncoding(type));
+  return is_vector
+             ? mlirVectorTypeGetScalable(rank, sizes, scalable, element)
+             : mlirRankedTensorTypeGet(rank, sizes, element, mlirRankedTensorTypeGetEncoding(type));
 }
 
 MlirType fr_element_type(MlirType type) {

@@ -25,6 +25,21 @@ bool fr_has_flag(const fr_command_line *line, const char *name) {
   return find_option(line, name, &rest) && strcmp(rest, "=false") != 0;
 }
 
+static void remove_words(fr_command_line *line, int at, int count) {
+  line->argc -= count;
+  for (int i = at; i <= line->argc; i++)
+    line->argv[i] = line->argv[i + count];
+}
+
+bool fr_take_flag(fr_command_line *line, const char *name) {
+  const char *rest;
+  int at = find_option(line, name, &rest);
+  if (!at || *rest)
+    return false;
+  remove_words(line, at, 1);
+  return true;
+}
+
 fr_status fr_take_option(fr_command_line *line, const char *name, const char **value) {
   const char *rest;
   int at = find_option(line, name, &rest);
@@ -34,10 +49,7 @@ fr_status fr_take_option(fr_command_line *line, const char *name, const char **v
   *value = *rest ? rest + 1 : line->argv[at + 1];
   if (!*value)
     return fr_status_create(FR_CODE_ARGUMENT, "--%s needs a value", name);
-  int words = *rest ? 1 : 2;
-  line->argc -= words;
-  for (int i = at; i <= line->argc; i++)
-    line->argv[i] = line->argv[i + words];
+  remove_words(line, at, *rest ? 1 : 2);
   return FR_OK;
 }
 
@@ -51,14 +63,24 @@ fr_status fr_take_plugins(fr_command_line *line) {
   }
 }
 
-const char *fr_tool_name(const fr_command_line *line) {
+static const char *tool_name(const fr_command_line *line) {
   const char *slash = strrchr(line->argv[0], '/');
   return slash ? slash + 1 : line->argv[0];
 }
 
-void fr_print_version(const fr_command_line *line) {
-  printf("%s (Ferrule " FERRULE_VERSION ", MLIR %s)\n", fr_tool_name(line),
-         fr_bridge_mlir_version());
+bool fr_wants_help(const fr_command_line *line) {
+  return fr_has_flag(line, "help") || fr_has_flag(line, "h");
+}
+
+bool fr_answer_help(const fr_command_line *line, const char *usage, const char *help) {
+  if (fr_wants_help(line))
+    printf("usage: %s %s\n\n%s", tool_name(line), usage, help);
+  else if (fr_has_flag(line, "version"))
+    printf("%s (Ferrule " FERRULE_VERSION ", MLIR %s)\n", tool_name(line),
+           fr_bridge_mlir_version());
+  else
+    return false;
+  return true;
 }
 
 int fr_finish_tool(const fr_command_line *line, fr_status status) {
@@ -66,7 +88,7 @@ int fr_finish_tool(const fr_command_line *line, fr_status status) {
     status = fr_status_create(FR_CODE_IO, "cannot write standard output: %s", strerror(errno));
   if (!status)
     return 0;
-  fprintf(stderr, "%s: %s\n", fr_tool_name(line), fr_status_message(status));
+  fprintf(stderr, "%s: %s\n", tool_name(line), fr_status_message(status));
   fr_status_destroy(status);
   return 1;
 }

@@ -13,13 +13,16 @@ typedef struct fr_command_line {
 } fr_command_line;
 
 bool fr_has_flag(const fr_command_line *line, const char *name);
+// Also removes it.
+bool fr_take_flag(fr_command_line *line, const char *name);
 // Removes the first `--name=VALUE` or `--name VALUE`. *value is NULL if there is none.
 fr_status fr_take_option(fr_command_line *line, const char *name, const char **value);
 // Removes each --load-plugin, and loads its plugin.
 fr_status fr_take_plugins(fr_command_line *line);
 
-const char *fr_tool_name(const fr_command_line *line);
-void fr_print_version(const fr_command_line *line);
+bool fr_wants_help(const fr_command_line *line);
+// Prints the help or the version if the line asks for one, and says whether it did.
+bool fr_answer_help(const fr_command_line *line, const char *usage, const char *help);
 // Prints and destroys `status`, and checks that standard output was written. Gives the exit status.
 int fr_finish_tool(const fr_command_line *line, fr_status status);
 

@@ -1,9 +1,8 @@
 // ferrule-lsp: MLIR's language server, with Ferrule's dialects and those of plugins.
+#include "ferrule/compiler.h"
 #include "ferrule/tools.h"
 #include "lib/bridge/drivers.h"
 #include "lib/tools/command_line.h"
-
-#include <stdio.h>
 
 static const char help[] =
     "A language server for .mlir files. An editor starts it, and talks to it over standard input\n"
@@ -15,14 +14,10 @@ static const char help[] =
 
 int fr_lsp_main(int argc, char **argv) {
   fr_command_line line = {argc, argv};
-  fr_status status = fr_take_plugins(&line);
-  if (status)
-    return fr_finish_tool(&line, status);
-  if (fr_has_flag(&line, "help") || fr_has_flag(&line, "h"))
-    printf("usage: %s [options]\n\n%s", fr_tool_name(&line), help);
-  else if (fr_has_flag(&line, "version"))
-    fr_print_version(&line);
-  else
-    return fr_bridge_run_language_server(line.argc, line.argv);
-  return fr_finish_tool(&line, FR_OK);
+  fr_status status = fr_initialize();
+  if (!status)
+    status = fr_take_plugins(&line);
+  return status || fr_answer_help(&line, "[options]", help)
+             ? fr_finish_tool(&line, status)
+             : fr_bridge_run_language_server(line.argc, line.argv);
 }

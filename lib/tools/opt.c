@@ -56,9 +56,7 @@ static void print_entry(const char *flag, const char *summary, const fr_option_d
                   options->summary);
 }
 
-static void print_help(const fr_command_line *line) {
-  printf("usage: %s [FILE] [--PASS[=\"OPTION=VALUE ...\"] ...] [options]\n\n%s", fr_tool_name(line),
-         own_options);
+static void print_passes(void) {
   puts("\nFerrule's pipelines:");
   const fr_pipeline_def *pipeline;
   for (size_t i = 0; (pipeline = fr_bridge_pipeline_at(i)); i++)
@@ -95,9 +93,9 @@ int fr_opt_main(int argc, char **argv) {
     status = fr_take_option(&line, "dialect-docs", &documented);
   if (status || documented)
     return fr_finish_tool(&line, status ? status : print_reference(documented));
-  bool wants_help = fr_has_flag(&line, "help") || fr_has_flag(&line, "h");
-  if (wants_help || fr_has_flag(&line, "version")) {
-    (wants_help ? print_help : fr_print_version)(&line);
+  if (fr_answer_help(&line, "[FILE] [--PASS[=\"OPTION=VALUE ...\"] ...] [options]", own_options)) {
+    if (fr_wants_help(&line))
+      print_passes();
     return fr_finish_tool(&line, FR_OK);
   }
   if (fr_has_flag(&line, "help-all"))

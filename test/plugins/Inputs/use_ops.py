@@ -14,7 +14,7 @@ from ferrule.graph import DeviceRef, Graph, TensorType, ops
 device = Accelerator() if accelerator_count() else CPU()
 rows = TensorType("float32", ("n", 37), DeviceRef.from_device(device))
 x = np.random.default_rng(0).normal(size=(5, 37)).astype(np.float32)
-print("on", device)
+print("on", "gpu" if accelerator_count() else "cpu")
 
 
 def check(got, expected):
