@@ -45,6 +45,7 @@ def test_a_large_array_is_one_weight_and_never_text():
     assert list(load(graph).weight_types.values()) == [f32(100, 100)]
 
 
+@pytest.mark.cpu_only
 def test_a_saved_model_runs_without_the_compiler(tmp_path):
     layer, x, path = Linear(70, 3), sample("float32", 2, 70), tmp_path / "a b é.fer"
     compiled = layer.compile(f32("batch", 70))

@@ -38,6 +38,7 @@ static const struct {
   int code;
   const char *advice;
 } remedies[] = {
+    {3, "this process may be a fork of one that had started the driver"},
     {STUB_LIBRARY, "this libcuda.so.1 is the toolkit's stub; take its folder out of "
                    "LD_LIBRARY_PATH, and install the NVIDIA driver"},
     {46, "another process may hold the GPU in exclusive mode"},

@@ -51,6 +51,10 @@ fr_status fr_queue_transfer(const fr_queue *to_queue, void *to, const fr_queue *
                             const void *from, size_t bytes) {
   if (bytes == 0)
     return FR_OK;
+  if (!to_queue && !from_queue) {
+    memcpy(to, from, bytes);
+    return FR_OK;
+  }
   if (to_queue && from_queue)
     return transfer_between_gpus(to_queue, to, from_queue, from, bytes);
   if (to_queue && bytes <= sizeof(double))
@@ -177,7 +181,7 @@ fr_status fr_gpu_copy(const fr_tensor *destination, const fr_tensor *source) {
   const fr_queue *to, *from;
   FR_TRY(fr_status_prefix(queue_of(destination, &to), "the destination of a copy"));
   FR_TRY(fr_status_prefix(queue_of(source, &from), "the source of a copy"));
-  if (to == from)
+  if (to && to == from)
     return fr_queue_copy(to, destination, source);
   if (!fr_tensor_is_dense(source))
     return copy_by_way_of(source->device, destination, source);

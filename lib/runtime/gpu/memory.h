@@ -17,7 +17,7 @@ fr_status fr_check_gpu_memory(const fr_tensor *tensor);
 
 // copy.c
 
-// A NULL queue stands for the host, on one side at most. The copy is ordered on both queues, and
+// A NULL queue stands for the host. The copy is ordered on both queues, and
 // is done with host memory on return.
 fr_status fr_queue_transfer(const fr_queue *to_queue, void *to, const fr_queue *from_queue,
                             const void *from, size_t bytes);

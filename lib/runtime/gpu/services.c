@@ -4,8 +4,6 @@
 #include "lib/runtime/gpu/module.h"
 #include "lib/runtime/tensor.h"
 
-#include <string.h>
-
 // What queueing a kernel costs the host.
 enum { LAUNCH_CYCLES = 10000 };
 
@@ -131,11 +129,6 @@ void fr_serve_transfer(fr_abi_call *call, void *to, int64_t to_device, const voi
   const fr_queue *to_queue = NULL, *from_queue = NULL;
   fr_execution_require(execution, site, queue_on(execution, to_device, &to_queue));
   fr_execution_require(execution, site, queue_on(execution, from_device, &from_queue));
-  if (!to_queue && !from_queue) {
-    if (size)
-      memcpy(to, from, size);
-    return;
-  }
   fr_execution_expect(execution, to_queue && from_queue ? LAUNCH_CYCLES : INT64_MAX);
   if (!to_queue)
     fr_execution_require(execution, -1, fr_execution_check_gpus(execution));
