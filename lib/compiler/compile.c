@@ -130,8 +130,7 @@ static fr_status generate_gpu_code(compilation *c, const fr_gpu *gpu, fr_code_fo
 static fr_status generate_host_code(compilation *c, fr_code_form form, void **bytes, size_t *size) {
   if (c->is_hand_written)
     FR_TRY(refuse_unlowered_ops(c));
-  return blame_generation(
-      c, fr_cpu_generate_code(&c->arena, &c->targets.cpu, c->module, form, bytes, size));
+  return blame_generation(c, fr_cpu_generate_code(&c->targets.cpu, c->module, form, bytes, size));
 }
 
 static const void *keep(compilation *c, void *bytes, size_t size) {

@@ -19,9 +19,8 @@ static fr_status compile(fr_llvm_unit *unit, fr_code_form form, void **bytes, si
   return status;
 }
 
-fr_status fr_cpu_generate_code(fr_arena *arena, const fr_cpu *cpu, MlirOperation module,
-                               fr_code_form form, void **bytes, size_t *size) {
-  (void)arena;
+fr_status fr_cpu_generate_code(const fr_cpu *cpu, MlirOperation module, fr_code_form form,
+                               void **bytes, size_t *size) {
   fr_llvm_unit unit;
   fr_status status = fr_llvm_translate(module, cpu->triple, cpu->name, cpu->adjustments, &unit);
   if (!status)

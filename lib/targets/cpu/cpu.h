@@ -28,8 +28,8 @@ extern const fr_pass_def fr_cpu_block_rows, fr_cpu_pack_weights, fr_cpu_lower_bl
     fr_cpu_schedule, fr_cpu_kernel_to_llvm, fr_cpu_return_on_failure;
 
 // `module` is in the LLVM dialect. Text ends with a NUL that *size does not count.
-fr_status fr_cpu_generate_code(fr_arena *arena, const fr_cpu *cpu, MlirOperation module,
-                               fr_code_form form, void **bytes, size_t *size);
+fr_status fr_cpu_generate_code(const fr_cpu *cpu, MlirOperation module, fr_code_form form,
+                               void **bytes, size_t *size);
 
 // Module attributes in which the conversion to LLVM leaves what the artifact must describe.
 #define FR_ATTR_ENTRIES "ferrule.entries"
