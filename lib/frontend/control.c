@@ -31,7 +31,8 @@ static fr_open_op *new_op(fr_graph *g, stage first, size_t operands) {
                      .depth = g->open ? g->open->depth + 1 : 1,
                      .stage = first,
                      .around = g->builder.block,
-                     .loc = g->builder.loc, .start = fr_facts_enter(&g->facts),
+                     .loc = g->builder.loc,
+                     .start = fr_facts_enter(&g->facts),
                      .operands = FR_NEW(&g->arena, MlirValue, operands),
                      .count = operands};
   if (op->depth > MAX_NESTING)
@@ -39,14 +40,15 @@ static fr_open_op *new_op(fr_graph *g, stage first, size_t operands) {
   return op;
 }
 
-// Ends the call first: what it has checked holds around the region too.
+// Ends the call first: what it has checked holds around the region too. A branch has no
+// `arguments`.
 static fr_status enter_region(fr_graph *g, fr_open_op *op, size_t index, fr_value *arguments) {
   FR_TRY(fr_call_end(g));
   g->open = op;
   op->first_term = g->terms.count;
   op->facts = fr_facts_enter(&g->facts);
   g->builder.block = op->blocks[index] = mlirBlockCreate(0, NULL, NULL);
-  for (size_t i = 0; op->stage < IN_THEN && i < op->count; i++) {
+  for (size_t i = 0; arguments && i < op->count; i++) {
     fr_shape shape = fr_shape_of(op->operands[i]);
     if (i >= op->carries)
       shape = fr_without_axis(shape, (size_t)op->in_axes[i - op->carries]);

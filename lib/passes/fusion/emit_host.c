@@ -212,7 +212,7 @@ static void emit_final_copies(fr_host *host) {
   }
   for (size_t i = 0; i < region->results.count; i++) {
     const fr_tensor_plan *argument = region->results.items[i].argument;
-    if (pending[i].ptr)
+    if (argument && pending[i].ptr)
       fr_emit_copy(host, argument->round.storage->flat, pending[i], count_of(&argument->shape));
   }
 }

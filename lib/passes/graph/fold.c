@@ -93,7 +93,7 @@ static bool simplify(folder *state, MlirOperation op) {
     fold_block(state, fr_body(op, (size_t)i));
   if (fr_is_control(op))
     return fr_fold_control(op);
-  if (!fr_has_no_effect(def) || fr_result_count(op) != 1)
+  if (!def || !fr_has_no_effect(def) || fr_result_count(op) != 1)
     return false;
   fr_builder b = fr_builder_before(op);
   MlirValue replacement = folded_value(state, &b, op);

@@ -56,7 +56,7 @@ fr_window fr_whole_axis(MlirValue value, size_t axis);
 MlirValue fr_reshaped(fr_builder *b, MlirValue value, fr_shape shape);
 
 // `body` starts before the body's yield.
-fr_growing_scan fr_grow_scan(fr_arena *arena, MlirOperation scan);
+fr_growing_scan fr_grow_scan(fr_arena *arena, MlirOperation op);
 // Gives the slice.
 MlirValue fr_add_sequence(fr_growing_scan *scan, MlirValue sequence, size_t axis);
 // Gives the number of the result.
