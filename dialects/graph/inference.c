@@ -139,10 +139,19 @@ static bool infer(fr_inference *inf, const fr_shape *declared) {
   return false;
 }
 
-static bool read_type(fr_inference *inf, MlirValue value, fr_shape *out) {
-  const char *problem = fr_type_problem(fr_type(value));
-  *out = problem ? (fr_shape){0} : fr_shape_of(value);
-  return !problem || fr_reject(inf, FR_CODE_SHAPE, "%s", problem);
+// The operands' shapes, then the results'. Neighbours often have one type, which is read once.
+static bool read_types(fr_inference *inf, fr_shape *shapes) {
+  MlirType last = {0};
+  for (size_t i = 0; i < inf->in_count + inf->out_count; i++) {
+    MlirType type =
+        fr_type(i < inf->in_count ? fr_operand(inf->op, i) : fr_result(inf->op, i - inf->in_count));
+    const char *problem = type.ptr == last.ptr ? NULL : fr_type_problem(type);
+    if (problem)
+      return fr_reject(inf, FR_CODE_SHAPE, "%s", problem);
+    shapes[i] = i && type.ptr == last.ptr ? shapes[i - 1] : fr_shape_of_type(type);
+    last = type;
+  }
+  return true;
 }
 
 bool fr_graph_infer(fr_inference *inf, MlirOperation op, bool retype) {
@@ -161,12 +170,7 @@ bool fr_graph_infer(fr_inference *inf, MlirOperation op, bool retype) {
   inf->in = in;
   inf->out = declared + inf->out_count;
 
-  bool valid = true;
-  for (size_t i = 0; valid && i < inf->in_count; i++)
-    valid = read_type(inf, fr_operand(op, i), &in[i]);
-  for (size_t i = 0; valid && i < inf->out_count; i++)
-    valid = read_type(inf, fr_result(op, i), &declared[i]);
-  valid = valid && infer(inf, declared);
+  bool valid = read_types(inf, in) && infer(inf, declared);
   for (size_t i = 0; valid && retype && i < inf->out_count; i++)
     mlirValueSetType(fr_result(op, i), fr_shape_type(inf->context, &inf->out[i]));
   inf->in = inf->out = NULL;
