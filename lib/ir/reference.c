@@ -123,6 +123,8 @@ static void write_op(FILE *out, const fr_dialect_def *dialect, const fr_op_layou
     else
       write_default_syntax(out, layout);
     fputs("`\n", out);
+  } else {
+    fputs("- Syntax: custom\n", out);
   }
   write_slots(out, "Operands", &layout->operands);
   write_attributes(out, layout);
