@@ -147,6 +147,12 @@ static bool verify_callee(MlirOperation op, struct fr_symbols *symbols) {
   return true;
 }
 
+static bool verify_announce(MlirOperation op) {
+  if (!mlirTypeIsAF64(fr_type(fr_operand(op, 0))) || !mlirTypeIsAF64(fr_type(fr_operand(op, 1))))
+    return fr_op_error(op, "takes its amounts as f64");
+  return fr_verify_on_host(op);
+}
+
 static const fr_op_def ops[] = {
     {.name = "func",
      .summary = "A kernel: code that a host function launches on a device.",
@@ -164,6 +170,11 @@ static const fr_op_def ops[] = {
      .print = print_call,
      .verify = fr_verify_on_host,
      .verify_symbols = verify_callee},
+    {.name = "announce",
+     .summary = "Tells a profile that a kernel is about to be launched, and how much work that is.",
+     .operands = "operations, bytes",
+     .attributes = "kernel: string",
+     .verify = verify_announce},
     {.name = "call",
      .summary = "Calls a func.func, whose signature may differ from the call in widths.",
      .operands = "arguments...",

@@ -194,6 +194,7 @@ typedef struct fr_call_options {
   // operand that has a buffer, or allocates a result.
   bool use_stream;
   void *stream;
+  struct fr_profile *profile; // NULL, or where to record the launches; see profile.h
 } fr_call_options;
 
 // Checks every argument against the signature, then runs the entry point. Fills `results`, whose

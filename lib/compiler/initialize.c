@@ -19,6 +19,7 @@ static const fr_pass_def *const passes[] = {
     &fr_normalize_kernels,
     &fr_hoist_init,
     &fr_plan_memory,
+    &fr_announce_kernels,
     &fr_check_kernel_narrowings,
     &fr_rebind_index_widths,
     &fr_verify_index_widths,

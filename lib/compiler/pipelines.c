@@ -43,6 +43,7 @@ static const struct step {
     {"kernel-hoist-init", ALWAYS},
     {"gpu-upload-constants", WITH_GPU},
     {"kernel-plan-memory", ALWAYS},
+    {"kernel-announce", ALWAYS},
     {"cpu-lower-blocks", ALWAYS},
     {"cpu-schedule", FOR_CPU},
     {"gpu-mask-after-checks", WITH_GPU},

@@ -13,6 +13,7 @@ extern const fr_pass_def fr_normalize_kernels;
 extern const fr_pass_def fr_place_kernels;
 extern const fr_pass_def fr_hoist_init;
 extern const fr_pass_def fr_plan_memory;
+extern const fr_pass_def fr_announce_kernels;
 extern const fr_pass_def fr_check_kernel_narrowings;
 extern const fr_pass_def fr_rebind_index_widths;
 extern const fr_pass_def fr_verify_index_widths;

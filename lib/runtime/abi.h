@@ -77,6 +77,8 @@ struct fr_abi_call {
   // value: {d} signed, {u} unsigned, {b} a bool, or a double's bits for {r}, for {s} if it was a
   // float, and for {.3f}, {.3e} or {.3g}.
   void (*print)(fr_abi_call *call, int64_t site, const int64_t *values);
+  // For profiles: the kernel that the site's message names is about to be launched.
+  void (*announce)(fr_abi_call *call, int64_t site, double operations, double bytes);
 };
 
 #endif

@@ -208,7 +208,7 @@ static fr_status check_counts(const call *c, size_t arguments, size_t results) {
 // Accepts the options of a later release, as long as what this one lacks is left zero.
 static fr_status check_options(const fr_call_options *options) {
   if (options->struct_size == 0 && !options->outputs && !options->before_long_work &&
-      !options->after_long_work && !options->use_stream)
+      !options->after_long_work && !options->use_stream && !options->profile)
     return FR_OK;
   bool known = options->struct_size >= sizeof *options;
   for (size_t i = sizeof *options; known && i < options->struct_size; i++)

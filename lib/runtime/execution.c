@@ -3,6 +3,7 @@
 #include "lib/runtime/cpu/pool.h"
 #include "lib/runtime/gpu/services.h"
 #include "lib/runtime/print.h"
+#include "lib/runtime/profile.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -66,6 +67,23 @@ static void print(fr_abi_call *call, int64_t site, const int64_t *values) {
   fr_print_values(((fr_code_context *)call)->sites[site].message, values);
 }
 
+static fr_status end_profiled_launch(fr_execution *execution) {
+  fr_status status = fr_execution_wait_for_gpus(execution);
+  fr_profile_end_launch(execution->options->profile);
+  return status;
+}
+
+static void announce(fr_abi_call *call, int64_t site, double operations, double bytes) {
+  fr_execution *execution = (fr_execution *)call;
+  fr_profile *profile = execution->options->profile;
+  if (!profile)
+    return;
+  fr_execution_require(execution, -1, end_profiled_launch(execution));
+  fr_execution_require(
+      execution, site,
+      fr_profile_begin_launch(profile, &execution->artifact->sites[site], operations, bytes));
+}
+
 typedef struct pooled_launch {
   fr_code_context *host;
   fr_abi_kernel kernel;
@@ -127,7 +145,8 @@ fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifac
                                          .gpu_allocate = fr_serve_gpu_allocate,
                                          .gpu_launch = fr_serve_gpu_launch,
                                          .transfer = fr_serve_transfer,
-                                         .print = print};
+                                         .print = print,
+                                         .announce = announce};
   execution->context.sites = artifact->sites;
   execution->program = program;
   execution->gpus = NULL;
@@ -153,6 +172,10 @@ fr_status fr_execution_run(fr_execution *execution, fr_abi_entry function) {
   execution->status = FR_OK;
   if (sigsetjmp(execution->exit, 0) == 0)
     function(&execution->context.abi);
+  if (execution->options->profile && execution->status)
+    fr_profile_end_launch(execution->options->profile);
+  else if (execution->options->profile)
+    execution->status = end_profiled_launch(execution);
   return execution->gpus && !execution->status ? fr_execution_check_gpus(execution)
                                                : execution->status;
 }

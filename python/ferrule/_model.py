@@ -14,6 +14,7 @@ from ferrule._buffer import Buffer, FilePath, encode_path, frozen, load_safetens
 from ferrule._capture import Weight
 from ferrule._devices import KINDS, Device, DeviceRef, open_device
 from ferrule._dim import Dim
+from ferrule._profile import Profile
 from ferrule._tensor import Tensor
 from ferrule._types import BufferType, TensorType
 from ferrule.dtype import DType
@@ -70,6 +71,15 @@ class Model(_runtime.Executable):
     def input_devices(self) -> list[Device]:
         """The device of each argument."""
         return [open_device(each.device) for each in self.input_types]
+
+    def profile(self, *inputs: object) -> Profile:
+        """Call the model once, and give each kernel's time, speed and source line.
+
+        A model's first call also starts threads and touches new memory, so call it once before.
+        """
+        profile = Profile()
+        self._execute_profiled(profile._handle, inputs)
+        return profile
 
     def load_weights(self, weights: WeightSource) -> None:
         """Replace weights by name, from arrays or a safetensors file, without compiling again.

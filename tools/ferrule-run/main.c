@@ -1,4 +1,5 @@
 // ferrule-run: calls one entry point of a compiled model on .npy files.
+#include "ferrule/profile.h"
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/tensor.h"
 #include "tools/ferrule-run/npy.h"
@@ -7,6 +8,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { FAILED = 1, MISUSED = 2 };
@@ -94,6 +96,36 @@ static fr_status deliver(const run_options *options, const fr_signature *signatu
   return FR_OK;
 }
 
+// A first call pays for starting threads and touching memory, so the profile is of a second one.
+// That has arguments of its own, since the first may have changed some.
+static fr_status profile(const run_options *options, fr_model *model, size_t entry,
+                         fr_tensor *tensors) {
+  const fr_signature *signature = fr_model_signature(model, entry);
+  size_t inputs = options->inputs.count;
+  FR_TRY(read_arguments(options->inputs, signature, tensors));
+  fr_call_options recorded = {.struct_size = sizeof recorded};
+  FR_TRY(fr_profile_create(&recorded.profile));
+  char *table = NULL;
+  fr_status status = fr_model_call(model, entry, tensors, inputs, tensors + inputs,
+                                   signature->result_count, &recorded);
+  if (!status && options->profile)
+    status = fr_profile_table(recorded.profile, &table);
+  if (table)
+    fputs(table, stderr);
+  if (!status && options->trace.count)
+    status = fr_profile_save_trace(recorded.profile, options->trace.items[0]);
+  free(table);
+  fr_profile_destroy(recorded.profile);
+  return status;
+}
+
+static void release_tensors(fr_tensor *tensors, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    fr_buffer_release(tensors[i].buffer);
+    tensors[i].buffer = NULL;
+  }
+}
+
 static fr_status call(fr_allocations *memory, const run_options *options, fr_model *model,
                       size_t entry) {
   const fr_signature *signature = fr_model_signature(model, entry);
@@ -114,12 +146,15 @@ static fr_status call(fr_allocations *memory, const run_options *options, fr_mod
   if (!status)
     status =
         fr_model_call(model, entry, tensors, input_count, results, signature->result_count, NULL);
+  if (!status && (options->profile || options->trace.count)) {
+    release_tensors(tensors, tensor_count);
+    status = profile(options, model, entry, tensors);
+  }
   if (!status)
     status = fetch_from_gpus(signature, tensors);
   if (!status)
     status = deliver(options, signature, tensors, results);
-  for (size_t i = 0; i < tensor_count; i++)
-    fr_buffer_release(tensors[i].buffer);
+  release_tensors(tensors, tensor_count);
   return status;
 }
 

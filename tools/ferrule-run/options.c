@@ -14,6 +14,8 @@ const char usage[] =
     "  --updated FILE ...  a .npy file for each mutable argument's value after the call\n"
     "  --weights FILE ...  safetensors files; later ones override earlier and embedded weights\n"
     "  --entry NAME        the entry point (default: the only one, or 'main')\n"
+    "  --profile           print each kernel's time, speed and source line to standard error\n"
+    "  --trace FILE        write each launch to a JSON file that Perfetto opens\n"
     "  --signature         print the entry points and weights, and run nothing\n"
     "  --help, --version\n"
     "\n"
@@ -41,7 +43,7 @@ static const flag *find_flag(const flag *flags, size_t count, const char *word) 
 
 // A word that belongs to no flag directly is the model, or one more file of the flag before it.
 static fr_status add_bare_word(run_options *options, word_list *open, const char *word) {
-  bool continues = open && open != &options->entry;
+  bool continues = open && open != &options->entry && open != &options->trace;
   bool is_data = ends_with(word, ".npy") || ends_with(word, ".safetensors");
   if (!options->model && !(continues && is_data))
     options->model = word;
@@ -60,6 +62,8 @@ fr_status parse_options(fr_allocations *owner, int count, char **words, run_opti
       {"--updated", &out->updated, NULL},
       {"--weights", &out->weights, NULL},
       {"--entry", &out->entry, NULL},
+      {"--trace", &out->trace, NULL},
+      {"--profile", NULL, &out->profile},
       {"--signature", NULL, &out->signature},
       {"--help", NULL, &out->help},
       {"-h", NULL, &out->help},
@@ -89,8 +93,9 @@ fr_status parse_options(fr_allocations *owner, int count, char **words, run_opti
     else
       return fr_status_create(FR_CODE_ARGUMENT, "%s needs a value", row->name);
   }
-  if (out->entry.count > 1)
-    return fr_status_create(FR_CODE_ARGUMENT, "--entry is given more than once");
+  if (out->entry.count > 1 || out->trace.count > 1)
+    return fr_status_create(FR_CODE_ARGUMENT, "%s is given more than once",
+                            out->entry.count > 1 ? "--entry" : "--trace");
   if (!out->model && !out->help && !out->version)
     return fr_status_create(FR_CODE_ARGUMENT, "no model is given");
   return FR_OK;

@@ -15,8 +15,8 @@ typedef struct word_list {
 
 typedef struct run_options {
   const char *model;
-  word_list inputs, outputs, updated, weights, entry;
-  bool signature, help, version;
+  word_list inputs, outputs, updated, weights, entry, trace;
+  bool profile, signature, help, version;
 } run_options;
 
 extern const char usage[];

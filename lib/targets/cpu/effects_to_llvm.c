@@ -121,7 +121,18 @@ static bool convert_print(fr_builder *b, MlirOperation op, fr_values operands,
   return true;
 }
 
-static const fr_conversion_rule rules[] = {{"kernel.atomic", convert_atomic},
+static bool convert_announce(fr_builder *b, MlirOperation op, fr_values operands,
+                             fr_converter *converter) {
+  MlirValue site = fr_site(fr_converter_data(converter), b, FR_CODE_MEMORY,
+                           fr_string_of_attr(fr_get_attr(op, "kernel")));
+  fr_call_runtime(b, offsetof(fr_abi_call, announce),
+                  FR_VALUES(site, operands.items[0], operands.items[1]), (MlirType){0});
+  fr_erase(b, op);
+  return true;
+}
+
+static const fr_conversion_rule rules[] = {{"kernel.announce", convert_announce},
+                                           {"kernel.atomic", convert_atomic},
                                            {"kernel.print", convert_print}};
 
 const fr_conversion_rules fr_effects_to_llvm = FR_RULES(rules);

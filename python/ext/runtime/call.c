@@ -9,6 +9,7 @@ typedef struct call {
   PyObject *converted; // NULL, or a list of the Buffers that were made for this call
   PyThreadState *saved_thread;
   void *const *stream; // NULL for the runtime's own
+  struct fr_profile *profile;
 } call;
 
 static void release_gil(void *context) { ((call *)context)->saved_thread = PyEval_SaveThread(); }
@@ -124,7 +125,8 @@ static PyObject *run(call *c, PyObject *const *vector, PyObject *tuple, size_t c
                              .after_long_work = acquire_gil,
                              .context = c,
                              .use_stream = c->stream != NULL,
-                             .stream = c->stream ? *c->stream : NULL};
+                             .stream = c->stream ? *c->stream : NULL,
+                             .profile = c->profile};
   const executable_object *executable = c->executable;
   size_t result_count = executable->signature->result_count;
   fr_status status = fr_model_call(executable->model, executable->entry, c->arguments, count,
@@ -133,7 +135,7 @@ static PyObject *run(call *c, PyObject *const *vector, PyObject *tuple, size_t c
 }
 
 static PyObject *call_model(PyObject *self, PyObject *const *vector, PyObject *tuple, size_t count,
-                            PyObject *outputs, void *const *stream) {
+                            PyObject *outputs, void *const *stream, struct fr_profile *profile) {
   executable_object *executable = (executable_object *)self;
   if (executable->weights_pending) {
     PyObject *none = PyObject_CallMethod(self, "_bind_pending", NULL);
@@ -153,7 +155,8 @@ static PyObject *call_model(PyObject *self, PyObject *const *vector, PyObject *t
             .arguments = tensors,
             .results = tensors + count,
             .outputs = tensors + count + result_count,
-            .stream = stream};
+            .stream = stream,
+            .profile = profile};
   PyObject *results = run(&c, vector, tuple, count, outputs);
   Py_XDECREF(c.converted);
   if (tensors != stack)
@@ -173,14 +176,14 @@ PyObject *executable_execute(PyObject *self, PyObject *const *arguments, Py_ssiz
       (keyword_count && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "out")))
     return refuse_keywords();
   return call_model(self, arguments, NULL, (size_t)count, keyword_count ? arguments[count] : NULL,
-                    NULL);
+                    NULL, NULL);
 }
 
 PyObject *executable_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
   PyObject *outputs = keywords ? PyDict_GetItemString(keywords, "out") : NULL;
   if (keywords && PyDict_Size(keywords) != (outputs ? 1 : 0))
     return refuse_keywords();
-  return call_model(self, NULL, arguments, (size_t)PyTuple_Size(arguments), outputs, NULL);
+  return call_model(self, NULL, arguments, (size_t)PyTuple_Size(arguments), outputs, NULL, NULL);
 }
 
 PyObject *executable_execute_on(PyObject *self, PyObject *arguments) {
@@ -190,5 +193,13 @@ PyObject *executable_execute_on(PyObject *self, PyObject *arguments) {
   void *stream = PyLong_AsVoidPtr(handle);
   if (PyErr_Occurred())
     return NULL;
-  return call_model(self, NULL, inputs, (size_t)PyTuple_Size(inputs), outputs, &stream);
+  return call_model(self, NULL, inputs, (size_t)PyTuple_Size(inputs), outputs, &stream, NULL);
+}
+
+PyObject *executable_execute_profiled(PyObject *self, PyObject *arguments) {
+  PyObject *capsule, *inputs;
+  if (!PyArg_ParseTuple(arguments, "OO!", &capsule, &PyTuple_Type, &inputs) || !profile_of(capsule))
+    return NULL;
+  return call_model(self, NULL, inputs, (size_t)PyTuple_Size(inputs), NULL, NULL,
+                    profile_of(capsule));
 }

@@ -150,6 +150,7 @@ static PyMethodDef methods[] = {
     {"_weight_specs", weight_specs, METH_NOARGS, NULL},
     {"_bind_weight", bind_weight, METH_VARARGS, NULL},
     {"_set_weights_pending", set_weights_pending, METH_O, NULL},
+    {"_execute_profiled", executable_execute_profiled, METH_VARARGS, NULL},
     {"_execute_on", executable_execute_on, METH_VARARGS, NULL},
     {"_check_devices", check_devices, METH_NOARGS, NULL},
     {"_prepare", prepare, METH_NOARGS, NULL},

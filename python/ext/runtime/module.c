@@ -56,6 +56,10 @@ static PyObject *dtype_size(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
+    {"profile_create", profile_create, METH_NOARGS, NULL},
+    {"profile_kernel", profile_kernel, METH_VARARGS, NULL},
+    {"profile_table", profile_table, METH_O, NULL},
+    {"profile_save_trace", profile_save_trace, METH_VARARGS, NULL},
     {"view", view, METH_VARARGS, NULL},
     {"set_buffer_class", set_buffer_class, METH_O, NULL},
     {"read_safetensors", read_safetensors, METH_VARARGS, NULL},

@@ -89,6 +89,16 @@ extern PyType_Spec executable_spec;
 PyObject *executable_execute(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
                              PyObject *keywords);
 PyObject *executable_execute_on(PyObject *self, PyObject *arguments);
+PyObject *executable_execute_profiled(PyObject *self, PyObject *arguments);
+
+// profile.c
+
+// NULL, with an exception, for any other object.
+struct fr_profile *profile_of(PyObject *capsule);
+PyObject *profile_create(PyObject *module, PyObject *unused);
+PyObject *profile_kernel(PyObject *module, PyObject *arguments);
+PyObject *profile_table(PyObject *module, PyObject *capsule);
+PyObject *profile_save_trace(PyObject *module, PyObject *arguments);
 PyObject *executable_call(PyObject *self, PyObject *arguments, PyObject *keywords);
 
 // Runs `call`, which gives a status, without the GIL.
