@@ -5,6 +5,8 @@ be imported without them. pip then finds both packages installed.
 """
 
 import asyncio
+import compileall
+import re
 import shutil
 import sys
 import sysconfig
@@ -26,11 +28,17 @@ async def download() -> None:
 
 
 def expose() -> None:
-    """Make up for conda's own interpreter, through which its packages find their libraries."""
+    """Make up for conda's own interpreter, through which its packages find their files."""
     libraries = PREFIX / "lib"
     packages = libraries / f"python{PYTHON}" / "site-packages"
     shutil.rmtree(packages / "torch" / "lib")
     (packages / "torch" / "lib").symlink_to(libraries)
+    for headers in (PREFIX / "include").iterdir():  # for Inductor
+        if not (link := packages / "torch" / "include" / headers.name).exists():
+            link.symlink_to(headers)
+    # Packages of plain Python come without bytecode, and SymPy takes seconds to import like that.
+    for name in "sympy", "networkx":
+        compileall.compile_dir(packages / name, rx=re.compile("/tests/"), quiet=2)
     # A process has one C++ library, and the system's may be too old for PyTorch.
     newer = str(libraries / "libstdc++.so.6")
     hook = Path(sysconfig.get_path("purelib")) / "pytorch.pth"
