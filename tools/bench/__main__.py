@@ -14,10 +14,13 @@ import os
 import sys
 from pathlib import Path
 
+import compiler_tools
 import peers
 import report
-from rows import ROWS, Bench, Row
+import rows as model_rows
+from rows import Bench, Row
 
+ROWS = [*model_rows.ROWS, *compiler_tools.ROWS]
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
