@@ -24,6 +24,7 @@ static const struct optimization {
     {"kernel-merge-equal", NULL},  {"cpu-pack-weights", NULL},
     {"kernel-hoist-init", NULL},   {"cse", NULL},
     {"canonicalize", NULL},        {"reroll-loops", NULL},
+    {"cpu-block-rows", NULL},      {"graph-optimize-loops", NULL},
     {"graph-flatten-joins", NULL}, {"rebind-index-widths", "policy=64"},
 };
 

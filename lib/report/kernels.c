@@ -2,7 +2,6 @@
 //
 // Fusion keeps locations. So a copy of the graph in which each op has a location of its own is
 // fused too, and the ops in its kernels lead back to the graph's.
-#include "dialects/graph/types.h"
 #include "lib/passes/graph/passes.h"
 #include "lib/passes/kernel/launches.h"
 #include "lib/passes/passes.h"
@@ -33,7 +32,7 @@ static fr_node *add_node(fr_record *r, MlirOperation op, MlirValue value, const 
   return node;
 }
 
-static const char *argument_label(fr_record *r, MlirOperation function, size_t index) {
+const char *fr_argument_label(fr_record *r, MlirOperation function, size_t index) {
   MlirAttribute name = fr_signature_attr(function, "arg_attrs", index, "graph.name");
   if (!name.ptr)
     name = fr_signature_attr(function, "arg_attrs", index, "kernel.name");
@@ -42,7 +41,7 @@ static const char *argument_label(fr_record *r, MlirOperation function, size_t i
              : fr_arena_format(&r->arena, "argument %zu", index);
 }
 
-static const char *op_label(fr_record *r, MlirOperation op) {
+const char *fr_op_label(fr_record *r, MlirOperation op) {
   if (fr_op_is(op, "graph.weight") || fr_op_is(op, "kernel.weight"))
     return fr_arena_format(&r->arena, "weight %s", fr_string_of_attr(fr_get_attr(op, "name")));
   return strchr(fr_op_name(op), '.') + 1;
@@ -53,12 +52,12 @@ static void number_nodes(fr_record *r, MlirOperation function) {
   MlirContext context = mlirOperationGetContext(function);
   for (size_t i = 0; i < fr_argument_count(fr_body(function, 0)); i++)
     add_node(r, (MlirOperation){0}, fr_argument(fr_body(function, 0), i),
-             argument_label(r, function, i));
+             fr_argument_label(r, function, i));
   fr_op_list ops = fr_collect_ops(&r->arena, function, NULL);
   for (size_t i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    fr_node *node =
-        add_node(r, op, fr_result_count(op) ? fr_result(op, 0) : (MlirValue){0}, op_label(r, op));
+    fr_node *node = add_node(r, op, fr_result_count(op) ? fr_result(op, 0) : (MlirValue){0},
+                             fr_op_label(r, op));
     for (size_t k = 0; k < (size_t)mlirOperationGetNumRegions(op); k++)
       for (size_t a = 0; a < fr_argument_count(fr_body(op, k)); a++)
         fr_map_put(&r->arena, &r->nodes_by_key, fr_argument(fr_body(op, k), a).ptr, node);
@@ -70,8 +69,7 @@ static void number_nodes(fr_record *r, MlirOperation function) {
   }
 }
 
-// The graph op that `op` of the fused copy was made for; NULL if there is none.
-static fr_node *origin_of(const fr_record *r, MlirOperation op) {
+fr_node *fr_origin_of(const fr_record *r, MlirOperation op) {
   return fr_map_get(&r->nodes_by_key, mlirOperationGetLocation(op).ptr);
 }
 
@@ -118,84 +116,7 @@ static void add_line(fr_record *r, fr_kernel_facts *kernel, MlirOperation op) {
   lines[at] = line;
 }
 
-// Memory.
-
-// The result of its function that `buffer` is; SIZE_MAX if none.
-static size_t result_index(MlirValue buffer) {
-  FR_FOR_EACH_USE(use, buffer) {
-    if (fr_op_is(mlirOpOperandGetOwner(use), "func.return"))
-      return mlirOpOperandGetOperandNumber(use);
-  }
-  return SIZE_MAX;
-}
-
-static bool is_argument(MlirValue value) {
-  return !fr_definer(value).ptr && fr_op_is(fr_owner_of(value), "func.func");
-}
-
-// Null unless `buffer` is an argument or a result with symbolic sizes.
-static MlirAttribute declared_sizes(MlirValue buffer) {
-  if (is_argument(buffer))
-    return fr_signature_attr(fr_owner_of(buffer), "arg_attrs",
-                             (size_t)mlirBlockArgumentGetArgNumber(buffer), "kernel.sizes");
-  size_t index = result_index(buffer);
-  return index == SIZE_MAX ? (MlirAttribute){0}
-                           : fr_signature_attr(fr_enclosing(fr_owner_of(buffer), "func.func"),
-                                               "res_attrs", index, "kernel.sizes");
-}
-
-// The graph op whose result a temporary holds; NULL if there is no telling.
-static const fr_node *tenant_of(const fr_record *r, MlirValue buffer) {
-  MlirOperation alloc = fr_definer(buffer);
-  const fr_node *node = fr_op_is(alloc, "kernel.alloc") ? origin_of(r, alloc) : NULL;
-  if (!node || fr_result_count(node->op) != 1 || result_index(buffer) != SIZE_MAX)
-    return NULL;
-  fr_buffer_layout layout = fr_layout_of(fr_type(buffer));
-  fr_shape tensor = fr_shape_of(node->value);
-  int64_t count = fr_static_count(&layout);
-  return tensor.dtype == layout.dtype &&
-                 (count == FR_DYNAMIC || fr_size_is(fr_shape_count(&tensor), count))
-             ? node
-             : NULL;
-}
-
-static fr_shape shape_of_buffer(const fr_record *r, MlirValue buffer) {
-  const fr_node *tenant = tenant_of(r, buffer);
-  if (tenant)
-    return fr_shape_of(tenant->value);
-  fr_buffer_layout layout = fr_layout_of(fr_type(buffer));
-  fr_shape shape = {.dtype = layout.dtype, .rank = layout.rank};
-  MlirAttribute sizes = declared_sizes(buffer);
-  for (size_t i = 0; i < layout.rank; i++)
-    shape.sizes[i] = sizes.ptr                       ? fr_kernel_size_at(sizes, i)
-                     : layout.sizes[i] == FR_DYNAMIC ? FR_SIZE_UNKNOWN
-                                                     : fr_size_of(layout.sizes[i]);
-  return shape;
-}
-
-static const char *origin_text(fr_record *r, MlirValue buffer) {
-  MlirOperation op = fr_definer(buffer);
-  if (is_argument(buffer))
-    return argument_label(r, fr_owner_of(buffer), (size_t)mlirBlockArgumentGetArgNumber(buffer));
-  if (result_index(buffer) != SIZE_MAX)
-    return fr_arena_format(&r->arena, "result %zu", result_index(buffer));
-  if (tenant_of(r, buffer))
-    return fr_arena_format(&r->arena, "temporary for %s", tenant_of(r, buffer)->label);
-  return fr_op_is(op, "kernel.weight") || fr_op_is(op, "kernel.constant") ||
-                 fr_op_is(op, "kernel.state")
-             ? op_label(r, op)
-             : "temporary";
-}
-
-static fr_kernel_buffer describe_buffer(fr_record *r, MlirValue buffer, bool is_written) {
-  MlirContext context = mlirValueGetContext(buffer);
-  MlirValue source = fr_buffer_source(buffer);
-  fr_shape shape = shape_of_buffer(r, source);
-  fr_size bytes =
-      fr_size_mul(fr_shape_count(&shape), fr_size_of((int64_t)fr_dtype_size(shape.dtype)));
-  return (fr_kernel_buffer){origin_text(r, source), fr_shape_text(context, &shape),
-                            fr_size_text(context, bytes), is_written};
-}
+// Kernels.
 
 // By its first launch.
 static void add_buffers(fr_record *r, const fr_call_graph *calls, const fr_callee *callee) {
@@ -204,7 +125,7 @@ static void add_buffers(fr_record *r, const fr_call_graph *calls, const fr_calle
   for (size_t i = 0; launch.ptr && i < fr_operand_count(launch); i++)
     if (fr_is_buffer(fr_type(fr_operand(launch, i))))
       FR_PUSH(&r->arena, kernel->buffers,
-              describe_buffer(r, fr_operand(launch, i), fr_launch_writes(calls, launch, i)));
+              fr_report_buffer(r, fr_operand(launch, i), fr_launch_writes(calls, launch, i)));
 }
 
 static void describe_fused(fr_record *r, MlirOperation fused) {
@@ -216,7 +137,7 @@ static void describe_fused(fr_record *r, MlirOperation fused) {
         fr_op_is(callee->op, "kernel.func") ? facts_named(r, fr_symbol_name(callee->op)) : NULL;
     fr_op_list ops = fr_collect_ops(&r->arena, callee->op, NULL);
     for (size_t k = 0; k < ops.count; k++) {
-      fr_node *node = origin_of(r, ops.items[k]);
+      fr_node *node = fr_origin_of(r, ops.items[k]);
       if (node && kernel && node->value.ptr)
         assign(r, node, kernel);
       else if (node && (fr_op_is(ops.items[k], "kernel.weight") ||

@@ -111,10 +111,10 @@ static void write_memory(FILE *out, const fr_kernel_facts *kernel) {
   }
   const fr_kernel_facts *code = kernel->same_as ? kernel->same_as : kernel;
   if (code->scratch_bytes)
-    fprintf(out, "<tr><td>uses<td>scratch, for each thread<td><td><code>%" PRId64 "</code>\n",
+    fprintf(out, "<tr><td>uses<td>a thread's scratch<td><td><code>%" PRId64 "</code>\n",
             code->scratch_bytes);
   if (code->shared_bytes)
-    fprintf(out, "<tr><td>uses<td>shared memory, for each block<td><td><code>%" PRId64 "</code>\n",
+    fprintf(out, "<tr><td>uses<td>a block's shared memory<td><td><code>%" PRId64 "</code>\n",
             code->shared_bytes);
   fputs("</table>\n", out);
 }

@@ -65,6 +65,14 @@ void fr_record_merges(fr_record *r, MlirOperation module);
 void fr_record_schedules(fr_record *r, MlirOperation module);
 void fr_record_widths(fr_record *r, MlirOperation module);
 
+const char *fr_argument_label(fr_record *r, MlirOperation function, size_t index);
+const char *fr_op_label(fr_record *r, MlirOperation op);
+// The graph op that `op` of the fused copy was made for; NULL if there is none.
+fr_node *fr_origin_of(const fr_record *r, MlirOperation op);
+
+// buffers.c: `buffer` is an operand of a launch.
+fr_kernel_buffer fr_report_buffer(fr_record *r, MlirValue buffer, bool is_written);
+
 // drawing.c: an <svg> element, which lives in the record's arena.
 fr_status fr_draw_graph(fr_record *r, const char **svg);
 // Kernels take these in turn, in the drawing and in the text.

@@ -2,7 +2,8 @@
 
 // RUN: %save '%t.x.npy=np.float32([7, 1, 2.5])' '%t.y.npy=np.float32([3, 5, 2])'
 // DEFINE: %{compile} = ferrule-compile --load-plugin=%plugins/points.so %s
-// DEFINE: %{run} = ferrule-run %t.fer --input %t.x.npy %t.y.npy | FileCheck %s --check-prefix=ANSWER
+// DEFINE: %{run} = ferrule-run --load-plugin %plugins/points.so %t.fer --input %t.x.npy %t.y.npy \
+// DEFINE:   | FileCheck %s --check-prefix=ANSWER
 // ANSWER: [4, -4, 0.5]
 
 // RUN: %{compile} -o %t.fer 2>&1 | FileCheck %s -DTARGET=cpu

@@ -17,6 +17,7 @@ const char usage[] =
     "  --profile           print each kernel's time, speed and source line to standard error\n"
     "  --trace FILE        write each launch to a JSON file that Perfetto opens\n"
     "  --signature         print the entry points and weights, and run nothing\n"
+    "  --load-plugin FILE  accepted like the other tools', and ignored: a .fer file needs none\n"
     "  --help, --version\n"
     "\n"
     "Options that take files may also be repeated. FERRULE_NUM_THREADS sets the thread count.\n";
@@ -43,7 +44,8 @@ static const flag *find_flag(const flag *flags, size_t count, const char *word) 
 
 // A word that belongs to no flag directly is the model, or one more file of the flag before it.
 static fr_status add_bare_word(run_options *options, word_list *open, const char *word) {
-  bool continues = open && open != &options->entry && open != &options->trace;
+  bool continues =
+      open && open != &options->entry && open != &options->trace && open != &options->plugins;
   bool is_data = ends_with(word, ".npy") || ends_with(word, ".safetensors");
   if (!options->model && !(continues && is_data))
     options->model = word;
@@ -56,17 +58,12 @@ static fr_status add_bare_word(run_options *options, word_list *open, const char
 
 fr_status parse_options(fr_allocations *owner, int count, char **words, run_options *out) {
   const flag flags[] = {
-      {"--input", &out->inputs, NULL},
-      {"--output", &out->outputs, NULL},
-      {"-o", &out->outputs, NULL},
-      {"--updated", &out->updated, NULL},
-      {"--weights", &out->weights, NULL},
-      {"--entry", &out->entry, NULL},
-      {"--trace", &out->trace, NULL},
-      {"--profile", NULL, &out->profile},
-      {"--signature", NULL, &out->signature},
-      {"--help", NULL, &out->help},
-      {"-h", NULL, &out->help},
+      {"--input", &out->inputs, NULL},    {"--output", &out->outputs, NULL},
+      {"-o", &out->outputs, NULL},        {"--updated", &out->updated, NULL},
+      {"--weights", &out->weights, NULL}, {"--entry", &out->entry, NULL},
+      {"--trace", &out->trace, NULL},     {"--load-plugin", &out->plugins, NULL},
+      {"--profile", NULL, &out->profile}, {"--signature", NULL, &out->signature},
+      {"--help", NULL, &out->help},       {"-h", NULL, &out->help},
       {"--version", NULL, &out->version},
   };
   *out = (run_options){0};

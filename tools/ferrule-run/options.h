@@ -15,7 +15,7 @@ typedef struct word_list {
 
 typedef struct run_options {
   const char *model;
-  word_list inputs, outputs, updated, weights, entry, trace;
+  word_list inputs, outputs, updated, weights, entry, trace, plugins;
   bool profile, signature, help, version;
 } run_options;
 
