@@ -19,7 +19,8 @@ from ferrule._trace import ScalarType, scalar_dtype
 from ferrule._tree import flatten, unflatten
 from ferrule._types import TensorType
 
-_MAX_CACHED = 256
+# Few, since each holds on to its last weights.
+_MAX_CACHED = 32
 
 # A model is taken out while it runs, as its weights are those of one call.
 _idle: dict[str, Model] = {}
@@ -81,6 +82,6 @@ def run_once(
         buffers = iter(model.execute(*values))
     finally:
         if len(_idle) >= _MAX_CACHED:
-            _idle.clear()
+            _idle.pop(list(_idle)[0], None)  # noqa: RUF015 (other threads may add to it)
         _idle[text] = model
     return unflatten(structure, (None if x is None else concrete(next(buffers)) for x in results))

@@ -1,4 +1,5 @@
 // Giving each stored tensor its memory: its own, or in place of a tensor that nothing reads again.
+#include "dialects/graph/control.h"
 #include "lib/passes/fusion/plan.h"
 
 static bool is_update(const fr_tensor_plan *tensor) {
@@ -32,10 +33,30 @@ static fr_tensor_plan *last_made_before(const fr_element *read, const fr_tensor_
   return fr_stored_as(read->tensor);
 }
 
+// A carry such as tanh(h @ w) cannot overwrite h. If the product is stored, the tanh does what a
+// copy would have done.
+static bool store_before_carries(const fr_region *step) {
+  bool changed = false;
+  for (size_t i = 0; i < step->results.count; i++) {
+    fr_result_plan result = step->results.items[i];
+    const fr_tensor_plan *next = fr_stored_as(result.tensor);
+    if (next->region != step || next->role != FR_ROLE_ELEMENTWISE || next->operands.count != 1 ||
+        result.argument->round.last_read > next->position || can_overwrite(result.argument, next))
+      continue;
+    fr_tensor_plan *operand = fr_stored_as(next->operands.items[0]);
+    // Storing a half float would round it.
+    if (!fr_dtype_is_half(operand->shape.dtype) && !operand->must_store)
+      operand->must_store = changed = true;
+  }
+  return changed;
+}
+
 bool fr_store_before_updates(fr_plan *plan) {
   bool changed = false;
   for (size_t i = 0; i < plan->tensors.count; i++) {
     const fr_tensor_plan *update = plan->tensors.items[i];
+    if (update->role == FR_ROLE_CONTROL && fr_carry_count(update->op))
+      changed |= store_before_carries(&update->control->regions[fr_step_region(update->op)]);
     if (!is_update(update))
       continue;
     const fr_tensor_plan *old = fr_stored_as(update->operands.items[0]);

@@ -4,6 +4,7 @@
 //      parallel loops before, inside and after a kernel.ordered.
 // Out: its last counter counts blocks of rows. Each inner loop has a new first counter, for the
 //      row in the block, so that it can fill vectors or tiles. The scratch holds the whole block.
+//      A loop over whole scratch buffers just grows longer.
 #include "lib/targets/cpu/lanes.h"
 
 enum {
@@ -25,11 +26,12 @@ static int64_t count_of(MlirOperation scratch) {
   return fr_static_count(&layout);
 }
 
-static bool is_only_accessed(MlirValue buffer) {
+static bool has_only_scalar_accesses(MlirValue buffer) {
   FR_FOR_EACH_USE(use, buffer) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
     fr_access access;
-    if (!fr_match_access(mlirOpOperandGetOwner(use), &access) ||
-        !mlirTypeIsAIndex(fr_type(access.offset)))
+    if (!fr_match_access(user, &access) || !mlirTypeIsAIndex(fr_type(access.offset)) ||
+        mlirTypeIsAVector(fr_type(fr_result_count(user) ? fr_result(user, 0) : fr_operand(user, 0))))
       return false;
   }
   return true;
@@ -48,7 +50,7 @@ static bool match_block(recurrence *r, MlirBlock block, bool is_step) {
     if (fr_op_is(op, "kernel.parallel") && has_outer_extents(r, op)) {
       FR_PUSH(r->arena, r->stages, op);
       r->has_steps |= is_step;
-    } else if (!is_step && fr_op_is(op, "kernel.scratch") && is_only_accessed(fr_result(op, 0))) {
+    } else if (!is_step && fr_op_is(op, "kernel.scratch") && has_only_scalar_accesses(fr_result(op, 0))) {
       FR_PUSH(r->arena, r->scratches, op);
       r->widest = count_of(op) > r->widest ? count_of(op) : r->widest;
     } else if (is_step || !fr_op_is(op, "kernel.ordered") || !has_outer_extents(r, op) ||
@@ -78,10 +80,14 @@ static void widen_scratch(const recurrence *r, MlirOperation scratch) {
       buffer, fr_flat_buffer_type(mlirValueGetContext(buffer), dtype, count_of(scratch) * r->rows));
 }
 
+static bool is_own_scratch(const recurrence *r, MlirValue buffer) {
+  return fr_op_is(fr_definer(buffer), "kernel.scratch") &&
+         mlirOperationGetParentOperation(fr_definer(buffer)).ptr == r->op.ptr;
+}
+
 static void move_into_row(const recurrence *r, MlirOperation op, MlirValue row) {
   fr_access access;
-  if (!fr_match_access(op, &access) || !fr_op_is(fr_definer(access.buffer), "kernel.scratch") ||
-      mlirOperationGetParentOperation(fr_definer(access.buffer)).ptr != r->op.ptr)
+  if (!fr_match_access(op, &access) || !is_own_scratch(r, access.buffer))
     return;
   fr_builder b = fr_builder_before(op);
   bool is_narrow = r->widest < NARROW;
@@ -89,6 +95,31 @@ static void move_into_row(const recurrence *r, MlirOperation op, MlirValue row) 
                               : fr_index_scale(&b, row, count_of(fr_definer(access.buffer)));
   mlirOperationSetOperand(op, (intptr_t)access.first_index,
                           fr_index_add(&b, outer, is_narrow ? row : access.offset));
+}
+
+// Whether the stage treats all the elements of some scratch buffers alike, wherever they are.
+static bool is_flat(const recurrence *r, MlirOperation stage) {
+  int64_t extent;
+  if (r->widest < NARROW || fr_operand_count(stage) != 1 ||
+      !fr_match_index(fr_operand(stage, 0), &extent))
+    return false;
+  MlirValue counter = fr_argument(fr_body(stage, 0), 0);
+  FR_FOR_EACH_OP(op, fr_body(stage, 0)) {
+    fr_access access = {0};
+    if (mlirOperationGetNumRegions(op) ||
+        (fr_match_access(op, &access) &&
+         (access.offset.ptr != counter.ptr || !is_own_scratch(r, access.buffer) ||
+          count_of(fr_definer(access.buffer)) != extent)))
+      return false;
+    for (size_t i = 0; i < fr_operand_count(op); i++) {
+      MlirValue operand = fr_operand(op, i);
+      bool is_counter = operand.ptr == counter.ptr ||
+                        (!fr_definer(operand).ptr && fr_owner_of(operand).ptr == r->op.ptr);
+      if (is_counter && !(access.buffer.ptr && i == access.first_index))
+        return false;
+    }
+  }
+  return true;
 }
 
 static void add_row_counter(const recurrence *r, MlirOperation stage, MlirValue first,
@@ -116,9 +147,9 @@ static void add_row_counter(const recurrence *r, MlirOperation stage, MlirValue 
 
 static void block_rows(recurrence *r) {
   size_t last = fr_operand_count(r->op) - 1;
-  MlirValue all = fr_operand(r->op, last);
-  choose_rows(r, all);
   fr_builder outside = fr_builder_before(r->op);
+  MlirValue all = fr_index_max(&outside, fr_operand(r->op, last), fr_const_index(&outside, 0));
+  choose_rows(r, all);
   fr_builder b = fr_builder_before(mlirBlockGetFirstOperation(fr_body(r->op, 0)));
   MlirValue first = fr_index_scale(&b, fr_argument(b.block, last), r->rows);
   MlirValue rows = fr_const_index(&outside, r->rows);
@@ -126,8 +157,13 @@ static void block_rows(recurrence *r) {
   if (!fr_match_index(all, &count) || count % r->rows)
     rows = fr_index_min(&b, fr_index_sub(&b, all, first), rows);
   mlirOperationSetOperand(r->op, (intptr_t)last, fr_index_ceildiv(&outside, all, r->rows));
-  for (size_t i = 0; i < r->stages.count; i++)
-    add_row_counter(r, r->stages.items[i], first, rows);
+  for (size_t i = 0; i < r->stages.count; i++) {
+    MlirOperation stage = r->stages.items[i];
+    if (is_flat(r, stage))
+      mlirOperationSetOperand(stage, 0, fr_index_mul(&b, rows, fr_operand(stage, 0)));
+    else
+      add_row_counter(r, stage, first, rows);
+  }
   for (size_t i = 0; i < r->scratches.count; i++)
     widen_scratch(r, r->scratches.items[i]);
 }

@@ -8,6 +8,11 @@ size_t fr_cut_spans(fr_emitter *e, MlirValue begin, MlirValue end, unsigned lane
   int64_t count = -1, step = (int64_t)lanes * unroll;
   bool is_static = fr_match_int(length, &count);
   bool is_ragged = !is_static || count % lanes != 0;
+  // A short loop may still be one step of fewer registers.
+  if (count == 2 * (int64_t)lanes && unroll > 2) {
+    unroll = 2;
+    step = count;
+  }
   if (is_static && count % step == 0) {
     spans[0] = (fr_span){begin, end, lanes * unroll, false};
     return 1;

@@ -22,10 +22,10 @@ static void prefetch(fr_emitter *ahead, MlirOperation stage, MlirOperation op,
     for (size_t i = 0; i < fr_operand_count(loop); i++)
       fr_bind_uniform(e, fr_argument(fr_body(loop, 0), i), zero);
   }
-  if (fr_operand_count(stage)) {
-    MlirValue row = fr_argument(fr_body(stage, 0), 0);
-    fr_estimate along_rows = fr_estimate_body(e->arena, e->cpu, stage, row);
-    int64_t stride = fr_stride_in(&along_rows, access->offset);
+  MlirValue row = fr_operand_count(stage) ? fr_argument(fr_body(stage, 0), 0) : (MlirValue){0};
+  fr_estimate along_rows = fr_estimate_body(e->arena, e->cpu, stage, row);
+  int64_t stride = fr_stride_in(&along_rows, access->offset);
+  if (stride) {
     int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(fr_layout_of(fr_type(access->buffer)).dtype);
     MlirValue step = fr_const_index(&e->b, stride > 0 && stride < line ? line / stride : 1);
     MlirValue end = fr_index_add(&e->b, fr_uniform_index(e, fr_operand(stage, 0)), step);
@@ -76,6 +76,8 @@ static void emit_stage(fr_emitter *e, MlirOperation op) {
   if (in_lanes == SIZE_MAX) {
     fr_emit_block(inner, body);
   } else {
+    // From cache, latency is what takes the time, so more vectors go side by side.
+    estimate.code_size /= 2;
     fr_span all = fr_whole_counter(inner, op, in_lanes);
     fr_emit_in_lanes(inner, op, in_lanes, &estimate, all.begin, all.end);
   }

@@ -11,7 +11,11 @@
 // CHECK-COUNT-2: kernel.scratch : !kernel.buffer<32xf32>
 // CHECK: kernel.ordered
 // CHECK: kernel.reduce
-// CHECK: math.tanh
+// CHECK: kernel.store
+// The tanh, not a copy, moves the sums into the carry.
+// CHECK: kernel.parallel
+// CHECK-NEXT: kernel.load
+// CHECK-NEXT: math.tanh
 // CHECK-LABEL: func.func @independent_rows(
 // CHECK-NOT: scf.for
 // CHECK: kernel.launch @scan_
