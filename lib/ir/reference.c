@@ -123,7 +123,7 @@ static void write_op(FILE *out, const fr_dialect_def *dialect, const fr_op_layou
     else
       write_default_syntax(out, layout);
     fputs("`\n", out);
-  } else {
+  } else if (!def->description) {
     fputs("- Syntax: custom\n", out);
   }
   write_slots(out, "Operands", &layout->operands);

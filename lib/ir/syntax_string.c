@@ -18,19 +18,22 @@ static const char *const nouns[] = {"operand", "result", "region", "successor", 
 
 const fr_slots *fr_slots_of(const fr_op_layout *layout, fr_part_kind kind) {
   const fr_slots *all[] = {&layout->operands, &layout->results, &layout->regions,
-                           &layout->successors, NULL};
+                           &layout->successors};
   return all[kind];
 }
 
 // False past the row's last part of that kind.
 static bool part_at(const fr_op_layout *layout, fr_part_kind kind, size_t index, fr_op_part *out) {
+  if (kind == FR_PART_ATTRIBUTE) {
+    if (index < layout->row.attribute_count)
+      *out = (fr_op_part){kind, index, layout->attributes[index].optional,
+                          layout->attributes[index].name};
+    return index < layout->row.attribute_count;
+  }
   const fr_slots *slots = fr_slots_of(layout, kind);
-  if (index >= (slots ? slots->name_count : layout->row.attribute_count))
-    return false;
-  *out = slots ? (fr_op_part){kind, index, fr_slot_varies(slots, index), slots->names[index]}
-               : (fr_op_part){kind, index, layout->attributes[index].optional,
-                              layout->attributes[index].name};
-  return true;
+  if (index < slots->name_count)
+    *out = (fr_op_part){kind, index, fr_slot_varies(slots, index), slots->names[index]};
+  return index < slots->name_count;
 }
 
 #define FOR_EACH_PART(part, layout)                                                                \

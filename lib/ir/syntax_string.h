@@ -47,7 +47,7 @@ typedef struct fr_syntax_element {
 static inline bool fr_lists_types(const fr_syntax_element *element) {
   return element->parts.count == 1 && element->parts.items->varies;
 }
-// NULL for attributes.
+// Not for attributes.
 const fr_slots *fr_slots_of(const fr_op_layout *layout, fr_part_kind kind);
 
 // Gives NULL, or what is wrong with the row's string.
