@@ -3,7 +3,7 @@
 Importing it loads only the runtime. The compiler loads when the first graph is built.
 """
 
-from ferrule import driver, dtype, engine, errors, functional, graph, nn, tensor
+from ferrule import driver, dtype, engine, errors, functional, graph, nn, simulator, tensor
 from ferrule._jit import jit
 from ferrule._plugins import load_plugin
 from ferrule._stats import stats
@@ -46,6 +46,7 @@ __all__ = [
     "jit",
     "load_plugin",
     "nn",
+    "simulator",
     "stats",
     "tensor",
 ]

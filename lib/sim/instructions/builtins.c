@@ -30,8 +30,8 @@ static void print_conversion(sim_warp *warp, uint32_t lane, uint64_t *format, ui
   char spec[48] = "%", c;
   size_t length = 1, digits = 0;
   while ((c = read_character(warp, lane, (*format)++)) && strchr("-+ #.0123456789*", c)) {
-    digits = c >= '0' ? digits + 1 : 0;
-    if (length > 24 || digits > 4 || (c == '*' && spec[length - 1] >= '0'))
+    digits = c >= '0' ? digits + 1 : c == '*' ? digits + 4 : 0;
+    if (length > 24 || digits > 4)
       sim_report(warp, lane, SIM_FAILED, "a conversion in printf's format is too long");
     if (c == '*')
       length +=

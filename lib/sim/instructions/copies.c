@@ -7,9 +7,6 @@ static void run_commit(sim_warp *warp, const sim_instruction *in, uint32_t mask)
 
 static void run_wait(sim_warp *warp, const sim_instruction *in, uint32_t mask) {
   sim_wait_for_groups(warp, in->mode, mask, (uint32_t)in->offset);
-  // A product's reads are recorded as those of one lane, though the whole warp has waited.
-  if (in->mode == SIM_PRODUCTS)
-    sim_order_lanes(warp, mask);
 }
 
 static void run_wait_all(sim_warp *warp, const sim_instruction *in, uint32_t mask) {
@@ -65,7 +62,7 @@ static void run_copy(sim_warp *warp, const sim_instruction *in, uint32_t mask) {
     if (whole >> lane & 1) {
       memcpy(to.bytes[lane], from.bytes[lane], size);
     } else {
-      if (counts[lane] && from.addresses[lane] % size)
+      if (counts[lane] && from.addresses[lane] & (size - 1))
         sim_report(warp, lane, SIM_MISALIGNED, "misaligned source of a copy of %u bytes", size);
       memset(to.bytes[lane], 0, size);
       sim_copy_prefix(warp, lane, from.addresses[lane], to.bytes[lane], counts[lane], false);

@@ -13,7 +13,7 @@ extern const sim_opcode sim_integer_opcodes[], sim_bit_opcodes[], sim_float_opco
     sim_mbarrier_opcodes[], sim_warp_matrix_opcodes[], sim_warpgroup_matrix_opcodes[];
 
 static inline uint64_t sim_low_bits(uint64_t value, unsigned bits) {
-  return value & UINT64_MAX >> (64 - bits);
+  return value & UINT64_MAX >> (-bits & 63);
 }
 
 static inline int64_t sim_signed(uint64_t value, unsigned bits) {
@@ -35,6 +35,8 @@ static inline void sim_set_row(sim_warp *warp, sim_operand operand, const uint64
     SIM_EACH_LANE(lane, mask) { row[lane] = values[lane]; }
 }
 
+#define SIM_EVERY_LANE(lane, mask) for (int(lane) = 0; (lane) < SIM_LANES; (lane)++)
+
 #define SIM_LANE_HANDLER(name, loop, expression)                                                   \
   static void name(sim_warp *warp, const sim_instruction *in, uint32_t mask) {                     \
     const uint64_t *as = sim_row_of(warp, in->operands[1]),                                        \
@@ -43,7 +45,7 @@ static inline void sim_set_row(sim_warp *warp, sim_operand operand, const uint64
                    *ds = sim_row_of(warp, in->operands[4]);                                        \
     const sim_type type = in->type;                                                                \
     sim_row results;                                                                               \
-    loop {                                                                                         \
+    loop(lane, mask) {                                                                             \
       const uint64_t a = as[lane], b = bs[lane], c = cs[lane], d = ds[lane];                       \
       (void)a, (void)b, (void)c, (void)d, (void)type;                                              \
       results[lane] = (expression);                                                                \
@@ -53,10 +55,8 @@ static inline void sim_set_row(sim_warp *warp, sim_operand operand, const uint64
 
 // Defines a handler whose destination is `expression` of the sources a, b, c and d, `type` and
 // `in`. This one computes idle lanes too, so that the host's compiler can vectorise it.
-#define SIM_LANEWISE(name, expression)                                                             \
-  SIM_LANE_HANDLER(name, for (int lane = 0; lane < SIM_LANES; lane++), expression)
+#define SIM_LANEWISE(name, expression) SIM_LANE_HANDLER(name, SIM_EVERY_LANE, expression)
 // The same for an expression that is slow.
-#define SIM_EACH_ACTIVE(name, expression)                                                          \
-  SIM_LANE_HANDLER(name, SIM_EACH_LANE(lane, mask), expression)
+#define SIM_EACH_ACTIVE(name, expression) SIM_LANE_HANDLER(name, SIM_EACH_LANE, expression)
 
 #endif

@@ -35,7 +35,7 @@ static void repack(sim_warp *warp, const sim_instruction *in, uint32_t mask) {
 static void take_pieces(sim_statement *s, sim_type type, int use) {
   const sim_argument *argument = sim_peek_argument(s);
   size_t count = argument && argument->bracket ? argument->terms.count : 1;
-  if (count == 3 || count > 4 || type.bits / count < 8)
+  if (!count || count == 3 || count > 4 || type.bits / count < 8)
     sim_invalid(s, "a value cannot be cut into %zu pieces", count);
   sim_take_vector(s, count, count == 1 ? type : SIM_TYPE(SIM_BITS, type.bits / count), use);
 }

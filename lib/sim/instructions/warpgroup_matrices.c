@@ -3,7 +3,7 @@
 #include "lib/sim/instructions/fragments.h"
 #include "lib/sim/machine/tensor_map.h"
 
-enum { PIECE = 16, WARPS = 4, ROWS = 16, DEPTH_BITS = 256 };
+enum { PIECE = 16, WARPS = SIM_WARPGROUP_WARPS, ROWS = 16, DEPTH_BITS = 256 };
 
 // An input, as places among the operands. The accumulators are the first of those.
 typedef struct input {

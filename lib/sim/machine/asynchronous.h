@@ -14,13 +14,13 @@
 void sim_add_to_group(sim_warp *warp, uint32_t lane, sim_queue queue, uint32_t address,
                       uint32_t size);
 void sim_commit_group(sim_warp *warp, sim_queue queue, uint32_t mask);
-// Lands all but the `newest` committed groups of each lane.
+// Lands all but the `newest` committed groups of each lane. A wait for products may yield.
 void sim_wait_for_groups(sim_warp *warp, sim_queue queue, uint32_t mask, uint32_t newest);
 // Takes any one of the lane's flights out of the queue. False if it has none.
 bool sim_take_flight(sim_warp *warp, uint32_t lane, sim_queue queue, sim_flight *taken);
 // Puts a register in flight with the open group of matrix products.
 void sim_hold_register(sim_warp *warp, sim_operand operand);
-// For the scheduler, before each instruction while `holds_registers` is set.
+// For the scheduler, before each instruction while any register is held.
 void sim_check_held_registers(sim_warp *warp, const sim_instruction *in, uint32_t mask);
 // Reports what must not outlive the block, and forgets the rest.
 void sim_finish_groups(sim_warp *warp);

@@ -7,8 +7,14 @@
 #include <setjmp.h>
 
 enum { SIM_MOST_WARPS = 32, SIM_BARRIERS = 16, SIM_MOST_CALL_DEPTH = 256 };
-// Copies that signal an mbarrier land as the writes of this further warp.
-enum { SIM_COPY_ENGINE = SIM_MOST_WARPS };
+// Two kinds of access are recorded as those of further warps: the writes of copies that signal an
+// mbarrier, and the reads of each warpgroup's products.
+enum {
+  SIM_WARPGROUP_WARPS = 4,
+  SIM_COPY_ENGINE = SIM_MOST_WARPS,
+  SIM_FIRST_WARPGROUP,
+  SIM_AGENTS = SIM_FIRST_WARPGROUP + SIM_MOST_WARPS / SIM_WARPGROUP_WARPS
+};
 
 // Visits the lanes of `mask` in rising order.
 #define SIM_EACH_LANE(lane, mask)                                                                  \
@@ -33,7 +39,7 @@ typedef struct sim_frame {
 
 // For each warp, a time: what that warp did before then is known to have happened.
 typedef struct sim_clock {
-  uint32_t of_warp[SIM_COPY_ENGINE + 1];
+  uint32_t of_warp[SIM_AGENTS];
 } sim_clock;
 
 // cp.async, cp.async.bulk and wgmma each count their own groups.
@@ -60,7 +66,8 @@ struct sim_warp {
   uint32_t index, live, carry;
   // It has read something that another thread may change, so it may be waiting for that.
   bool polled;
-  bool yields; // it is waiting, and its turn is over
+  // It is waiting, and its turn is over. A collective instruction that sets this runs again.
+  bool yields;
   uint32_t turn;
   // A lane's stack, then a byte for each of its bytes that says whether it was written.
   uint8_t *stacks;
@@ -69,8 +76,9 @@ struct sim_warp {
   uint32_t met[SIM_LANES][SIM_LANES];
   sim_groups groups[SIM_QUEUES];
   // For each of the kernel's registers, how many groups of products must land before it is free.
-  uint32_t *register_groups, landed_products;
-  bool holds_registers, fenced_products;
+  uint32_t *register_groups;
+  uint32_t landed_products, needed_products;
+  bool fenced_products;
   sim_row specials[SIM_SPECIAL_COUNT];
 };
 
@@ -148,6 +156,10 @@ static inline uint64_t sim_address_in(const sim_warp *warp, sim_operand base, in
          (base.bits == 32 ? UINT32_MAX : UINT64_MAX);
 }
 
+static inline uint32_t sim_warpgroup_agent(const sim_warp *warp) {
+  return SIM_FIRST_WARPGROUP + warp->index / SIM_WARPGROUP_WARPS;
+}
+
 static inline uint8_t *sim_stack_of(const sim_warp *warp, uint32_t lane) {
   return warp->stacks + (size_t)2 * warp->block->stack_size * lane;
 }
@@ -171,6 +183,9 @@ sim_phrase sim_thread_name(const sim_block *block, uint32_t thread);
 sim_frame *sim_push_frame(sim_warp *warp, const sim_function *function, uint32_t mask);
 // Runs until no lane can, or until others should have a turn. False if nothing could run.
 bool sim_run_warp(sim_warp *warp);
+// Ends the turn of a warp that waits for others. False once so many waits have failed, with nothing
+// changing in between, that the block must be hanging.
+bool sim_yield(sim_warp *warp);
 void sim_release_frames(sim_warp *warp);
 
 #endif

@@ -17,7 +17,9 @@ sim_phrase sim_place_of(const sim_block *block, const sim_instruction *in) {
 sim_phrase sim_thread_name(const sim_block *block, uint32_t thread) {
   const uint32_t *size = block->launch->block;
   sim_phrase name = {"the copy engine"};
-  if (thread < block->threads)
+  if (thread / SIM_LANES >= SIM_FIRST_WARPGROUP)
+    snprintf(name.text, sizeof name.text, "warpgroup %u", thread / SIM_LANES - SIM_FIRST_WARPGROUP);
+  else if (thread / SIM_LANES != SIM_COPY_ENGINE)
     snprintf(name.text, sizeof name.text, "thread (%u, %u, %u)", thread % size[0],
              thread / size[0] % size[1], thread / size[0] / size[1]);
   return name;

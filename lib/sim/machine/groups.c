@@ -19,23 +19,53 @@ void sim_commit_group(sim_warp *warp, sim_queue queue, uint32_t mask) {
   SIM_EACH_LANE(lane, mask) { warp->groups[queue].committed[lane]++; }
 }
 
-void sim_wait_for_groups(sim_warp *warp, sim_queue queue, uint32_t mask, uint32_t newest) {
+// Lands the flights of the lanes in `mask`, but for those in each lane's `newest` committed groups.
+static void land_groups(sim_warp *warp, sim_queue queue, uint32_t mask, uint32_t newest) {
   sim_groups *groups = &warp->groups[queue];
+  uint32_t agent = queue == SIM_PRODUCTS ? sim_warpgroup_agent(warp) : warp->index;
   size_t kept = 0;
   for (size_t i = 0; i < groups->flights.count; i++) {
     sim_flight f = groups->flights.items[i];
     if (mask >> f.lane & 1 && groups->committed[f.lane] - f.group > newest)
-      sim_record_landing(warp->block, warp->index * SIM_LANES + f.lane, f.address, f.size,
+      sim_record_landing(warp->block, agent * SIM_LANES + f.lane, f.address, f.size,
                          queue == SIM_COPIES);
     else
       groups->flights.items[kept++] = f;
   }
   groups->flights.count = kept;
-  if (queue != SIM_PRODUCTS)
+}
+
+static uint32_t products_committed(const sim_warp *warp) {
+  return warp->groups[SIM_PRODUCTS].committed[0];
+}
+
+// A product is the work of four warps, so a wait by any one of them covers the reads of all.
+static void wait_for_products(sim_warp *warp, uint32_t newest) {
+  sim_block *block = warp->block;
+  if (products_committed(warp) - warp->landed_products <= newest)
     return;
-  // Each product has a flight for its second operand, and they are in order.
-  warp->holds_registers = kept && warp->register_groups;
-  warp->landed_products = kept ? groups->flights.items[0].group : groups->committed[0];
+  uint32_t wanted = products_committed(warp) - newest, first = warp->index & -SIM_WARPGROUP_WARPS;
+  uint32_t end = first + SIM_WARPGROUP_WARPS < block->warp_count ? first + SIM_WARPGROUP_WARPS
+                                                                 : block->warp_count;
+  for (uint32_t i = first; i < end; i++)
+    if (products_committed(&block->warps[i]) < wanted) {
+      if (!sim_yield(warp))
+        sim_report(warp, 0, SIM_FAILED,
+                   "deadlock: warp %u never commits the wgmma that this waits for", i);
+      return;
+    }
+  for (uint32_t i = first; i < end; i++)
+    land_groups(&block->warps[i], SIM_PRODUCTS, 1, products_committed(&block->warps[i]) - wanted);
+  warp->landed_products = wanted;
+  warp->seen.of_warp[sim_warpgroup_agent(warp)] = ++block->now;
+  block->failed_waits = 0;
+}
+
+void sim_wait_for_groups(sim_warp *warp, sim_queue queue, uint32_t mask, uint32_t newest) {
+  if (queue == SIM_PRODUCTS)
+    wait_for_products(warp, newest);
+  else
+    land_groups(warp, queue, mask, newest);
 }
 
 bool sim_take_flight(sim_warp *warp, uint32_t lane, sim_queue queue, sim_flight *taken) {
@@ -54,8 +84,7 @@ void sim_hold_register(sim_warp *warp, sim_operand operand) {
     return;
   if (!warp->register_groups)
     warp->register_groups = FR_NEW(&warp->block->arena, uint32_t, warp->frame->function->registers);
-  warp->register_groups[operand.index] = warp->groups[SIM_PRODUCTS].committed[0] + 1;
-  warp->holds_registers = true;
+  warp->register_groups[operand.index] = warp->needed_products = products_committed(warp) + 1;
 }
 
 void sim_check_held_registers(sim_warp *warp, const sim_instruction *in, uint32_t mask) {
@@ -86,4 +115,5 @@ void sim_finish_groups(sim_warp *warp) {
     groups->flights.count = 0;
   }
   warp->fenced_products = false;
+  warp->landed_products = products_committed(warp);
 }

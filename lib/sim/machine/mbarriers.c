@@ -1,8 +1,7 @@
 // Barriers in shared memory, which count arrivals and the bytes of copies.
 #include "lib/sim/machine/asynchronous.h"
 
-// Waits fail this often, with no barrier changing, before the block is taken to hang.
-enum { PATIENCE = 1 << 17, MOST_COUNT = (1 << 20) - 1 };
+enum { MOST_COUNT = (1 << 20) - 1 };
 
 // Something that will happen to a barrier when it is waited for.
 typedef struct completion {
@@ -152,12 +151,11 @@ bool sim_test_phase(sim_warp *warp, uint32_t lane, sim_mbarrier *barrier, uint32
     sim_observe(warp, &barrier->released);
     return true;
   }
-  if (++warp->block->failed_waits > PATIENCE)
+  if (!sim_yield(warp))
     sim_report(warp, lane, SIM_FAILED,
                "deadlock: phase %u of the mbarrier at %s, lacks %u arrivals and %lld bytes",
                barrier->phase, sim_shared_place(warp->block, barrier->address).text,
                barrier->pending, (long long)barrier->bytes);
-  warp->polled = warp->yields = true;
   return false;
 }
 

@@ -9,14 +9,14 @@
 #include <string.h>
 
 void sim_publish(sim_warp *warp, sim_clock *clock) {
-  for (int i = 0; i <= SIM_COPY_ENGINE; i++)
+  for (int i = 0; i < SIM_AGENTS; i++)
     if (warp->seen.of_warp[i] > clock->of_warp[i])
       clock->of_warp[i] = warp->seen.of_warp[i];
   clock->of_warp[warp->index] = ++warp->block->now;
 }
 
 void sim_observe(sim_warp *warp, const sim_clock *clock) {
-  for (int i = 0; i <= SIM_COPY_ENGINE; i++)
+  for (int i = 0; i < SIM_AGENTS; i++)
     if (clock->of_warp[i] > warp->seen.of_warp[i])
       warp->seen.of_warp[i] = clock->of_warp[i];
 }
@@ -58,7 +58,9 @@ static _Noreturn void report_race(sim_warp *warp, uint32_t lane, const sim_cell 
 }
 
 static inline sim_record record_now(const sim_warp *warp, uint32_t lane, sim_record_kind kind) {
-  return (sim_record){warp->block->now, warp->index * SIM_LANES + lane, kind,
+  uint32_t agent =
+      warp->current->role == SIM_WARPGROUP_PRODUCT ? sim_warpgroup_agent(warp) : warp->index;
+  return (sim_record){warp->block->now, agent * SIM_LANES + lane, kind,
                       (uint32_t)(warp->current - warp->block->code)};
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 // How many branches a warp takes before it looks whether to let others run.
-enum { BRANCHES_PER_TURN = 256, FRAME_ALIGNMENT = 64 };
+enum { BRANCHES_PER_TURN = 256, FRAME_ALIGNMENT = 64, MOST_FAILED_WAITS = 1 << 17 };
 
 static void enter_frame(sim_warp *warp, sim_frame *frame) {
   warp->frame = frame;
@@ -145,7 +145,9 @@ static bool run_collective(sim_warp *warp, const sim_instruction *in, group g, u
   uint32_t named = named_lanes(warp, in, mask) & warp->live;
   if (!(named & ~mask)) {
     in->run(warp, in, mask);
-    return true;
+    if (warp->yields)
+      move_lanes(frame, g.lanes, g.pc);
+    return !warp->yields;
   }
   uint32_t joining = 0;
   SIM_EACH_LANE(lane, frame->parked & named) {
@@ -161,7 +163,10 @@ static bool run_collective(sim_warp *warp, const sim_instruction *in, group g, u
     return false;
   }
   in->run(warp, in, mask | joining);
-  SIM_EACH_LANE(lane, joining) { frame->pcs[lane]++; }
+  if (warp->yields)
+    move_lanes(frame, mask, g.pc);
+  else
+    SIM_EACH_LANE(lane, joining) { frame->pcs[lane]++; }
   frame->parked &= ~joining;
   frame->ready |= joining;
   return false;
@@ -179,7 +184,7 @@ static int run_group(sim_warp *warp, group g, int branches) {
     const sim_instruction *in = warp->current = &code[g.pc];
     uint32_t mask = in->guarded ? g.lanes & sim_predicate_of(warp, in->guard) : g.lanes;
     steps++;
-    if (warp->holds_registers && mask)
+    if (warp->needed_products > warp->landed_products && mask)
       sim_check_held_registers(warp, in, mask);
     if (!mask) {
       g.pc++;
@@ -197,15 +202,22 @@ static int run_group(sim_warp *warp, group g, int branches) {
       move_lanes(frame, g.lanes, g.pc + 1);
       in->run(warp, in, mask);
       moved = true;
-      branches = warp->yields ? 0 : branches - 1;
-      warp->yields = false;
+      branches--;
     }
   } while (!moved && code[g.pc].rank < g.rank_limit);
   if (!moved)
     move_lanes(frame, g.lanes, g.pc);
   block->counters.warp_instructions += steps;
   block->counters.thread_instructions += steps * width;
+  if (warp->yields)
+    branches = 0;
+  warp->yields = false;
   return branches;
+}
+
+bool sim_yield(sim_warp *warp) {
+  warp->polled = warp->yields = true;
+  return ++warp->block->failed_waits <= MOST_FAILED_WAITS;
 }
 
 static void check_limit(sim_warp *warp) {

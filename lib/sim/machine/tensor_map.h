@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { SIM_MOST_RANK = 5, SIM_TENSOR_MAP_BYTES = 128, SIM_TENSOR_MAP_ALIGNMENT = 64 };
 
@@ -19,9 +20,11 @@ typedef struct sim_tensor_map {
 _Static_assert(sizeof(sim_tensor_map) == SIM_TENSOR_MAP_BYTES, "the size of a CUtensorMap");
 
 static inline uint64_t sim_tensor_map_checksum(const sim_tensor_map *map) {
+  uint8_t bytes[offsetof(sim_tensor_map, checksum)];
+  memcpy(bytes, map, sizeof bytes);
   uint64_t sum = 1;
-  for (size_t i = 0; i < offsetof(sim_tensor_map, checksum); i++)
-    sum = sum * 0x100000001b3 ^ ((const uint8_t *)map)[i];
+  for (size_t i = 0; i < sizeof bytes; i++)
+    sum = sum * 0x100000001b3 ^ bytes[i];
   return sum;
 }
 

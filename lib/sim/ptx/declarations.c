@@ -157,6 +157,8 @@ static void declare_shared(sim_parser *p, sim_name *name, element e, bool extern
                                   external};
   if (external && variable.size)
     sim_reject(p, "the external variable '%s' is not defined", name->text);
+  if (!external && !variable.size)
+    sim_reject(p, "the shared variable '%s' has no size", name->text);
   sim_symbol symbol = {.kind = SIM_VARIABLE_SYMBOL, .space = SIM_SHARED};
   symbol.operand = (sim_operand){(uint32_t)program->shared.count, SIM_SHARED_ADDRESSES, 64, false};
   FR_PUSH(&program->arena, program->shared, variable);

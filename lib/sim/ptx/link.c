@@ -6,37 +6,40 @@
 
 enum { MOST_STATIC_SHARED = 48 << 10, FRAME_PADDING = 64 };
 
-typedef FR_ARRAY(sim_function *) function_list;
+// Room that each kernel uses in turn.
+typedef struct reach {
+  sim_function **functions;
+  size_t count;
+  bool *listed, *uses_shared;
+} reach;
 
-static void add_once(fr_arena *arena, function_list *list, bool *listed, sim_function *function) {
-  if (!listed[function->index])
-    FR_PUSH(arena, *list, function);
-  listed[function->index] = true;
+static void add_once(reach *r, sim_function *function) {
+  if (!r->listed[function->index])
+    r->functions[r->count++] = function;
+  r->listed[function->index] = true;
 }
 
-static function_list reachable_from(sim_parser *p, sim_function *kernel) {
-  const sim_program *program = p->program;
-  bool *listed = FR_NEW(&p->scratch, bool, program->functions.count);
-  function_list list = {0};
-  add_once(&p->scratch, &list, listed, kernel);
-  for (size_t i = 0; i < list.count; i++) {
-    const sim_function *caller = list.items[i];
+static void find_reachable(const sim_program *program, sim_function *kernel, reach *r) {
+  memset(r->listed, 0, program->functions.count);
+  r->count = 0;
+  add_once(r, kernel);
+  for (size_t i = 0; i < r->count; i++) {
+    const sim_function *caller = r->functions[i];
     for (size_t j = 0; j < caller->callees.count; j++)
-      add_once(&p->scratch, &list, listed, caller->callees.items[j]);
+      add_once(r, caller->callees.items[j]);
     for (size_t j = 0; caller->calls_indirectly && j < program->functions.count; j++)
       if (program->functions.items[j]->address_taken)
-        add_once(&p->scratch, &list, listed, program->functions.items[j]);
+        add_once(r, program->functions.items[j]);
   }
-  return list;
 }
 
-static void link_kernel(sim_parser *p, sim_function *kernel) {
+static void link_kernel(sim_parser *p, sim_function *kernel, reach *r) {
   sim_program *program = p->program;
-  bool *used = FR_NEW(&p->scratch, bool, program->shared.count + 1);
-  function_list functions = reachable_from(p, kernel);
+  bool *used = memset(r->uses_shared, 0, program->shared.count);
+  find_reachable(program, kernel, r);
   uint64_t stack = 0, shared = 0;
-  for (size_t i = 0; i < functions.count; i++) {
-    const sim_function *function = functions.items[i];
+  for (size_t i = 0; i < r->count; i++) {
+    const sim_function *function = r->functions[i];
     if (!function->defined && !function->builtin)
       sim_reject(p, "the function '%s' is called but not defined", function->name);
     stack += function->frame_size + FRAME_PADDING;
@@ -80,7 +83,10 @@ void sim_link(sim_parser *p) {
     else if (!strcmp(function->name, "__assertfail") && function->parameters.count == 5)
       function->builtin = SIM_ASSERTFAIL;
   }
+  reach r = {.functions = FR_NEW(&p->scratch, sim_function *, program->functions.count),
+             .listed = FR_NEW(&p->scratch, bool, program->functions.count),
+             .uses_shared = FR_NEW(&p->scratch, bool, program->shared.count)};
   for (size_t i = 0; i < program->functions.count; i++)
     if (program->functions.items[i]->is_kernel && program->functions.items[i]->defined)
-      link_kernel(p, program->functions.items[i]);
+      link_kernel(p, program->functions.items[i], &r);
 }

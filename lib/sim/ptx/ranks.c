@@ -55,7 +55,8 @@ static void find_components(graph *g, uint32_t root, uint32_t region, uint32_t *
         n->lowest = next->number;
       continue;
     }
-    if (--depth && n->lowest < g->nodes[g->path[depth - 1]].lowest)
+    depth--;
+    if (depth && n->lowest < g->nodes[g->path[depth - 1]].lowest)
       g->nodes[g->path[depth - 1]].lowest = n->lowest;
     if (n->lowest != n->number)
       continue;

@@ -9,25 +9,27 @@ def small_integers(*shape):
     return np.random.default_rng(0).integers(-4, 5, shape).astype("f2")
 
 
-def source(name, change):
+def source(name, changes):
     text = (INPUTS / f"{name}.ptx").read_text()
-    assert change[0] in text
-    return text.replace(*change)
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    return text
 
 
-def run_pipeline(change=("", "")):
+def run_pipeline(*changes):
     tiles = small_integers(4, 72, 16)
     squares = tiles.reshape(4, 9, 8, 2, 8).transpose(0, 1, 3, 2, 4)
     memory = np.concatenate([squares.ravel().view("f4"), np.zeros(64 * 8, "f4")])
-    fresh_device().run(source("pipeline", change), memory, grid=2, block=160)
+    fresh_device().run(source("pipeline", changes), memory, grid=2, block=160)
     want = -np.einsum("smk,snk->mn", tiles[:, :64], tiles[:, 64:])
     np.testing.assert_array_equal(memory[-64 * 8 :].reshape(64, 8), want)
 
 
-def run_fragments(change=("", "")):
+def run_fragments(*changes):
     matrix = small_integers(16, 16)
     memory = np.concatenate([matrix.ravel(), np.zeros(16 * 8, "f2")])
-    fresh_device().run(source("fragments", change), memory)
+    fresh_device().run(source("fragments", changes), memory)
     matrix[-1, -3:] = 0
     np.testing.assert_array_equal(memory[256:].reshape(16, 8), matrix @ matrix[:, :8])
 
@@ -37,11 +39,16 @@ def test_results(run):
     run()
 
 
+def test_one_thread_can_release_a_stage_for_its_warpgroup():
+    arrive = "mbarrier.arrive.shared"
+    run_pipeline(("], 128;", "], 1;"), (arrive, f"setp.eq.u32 %p, %t, 0; @%p {arrive}"))
+
+
 @pytest.mark.parametrize(
     ("run", "change", "finding"),
     [
         (run_pipeline, ("bar.sync 0;", ""), "race: this read .* of (empty|full)"),
-        (run_pipeline, ("@!%p bra FULL;", ""), "missing wait: this read"),
+        (run_pipeline, ("@!%p bra FULL;", ""), "(race|missing wait): this read"),
         (run_pipeline, ("@!%p bra EMPTY;", ""), "race: this write .* by the copy engine"),
         (run_pipeline, ("wgmma.wait_group.sync.aligned 0;", ""), "follows an asynchronous read"),
         (
@@ -49,7 +56,11 @@ def test_results(run):
             ("[%full], 2304;", "[%full], 2320;"),
             "deadlock: .* 0 arrivals and 16 bytes",
         ),
-        (run_pipeline, ("[empty], 128;", "[empty], 64;"), "race|deadlock"),
+        (
+            run_pipeline,
+            ("wgmma.fence", "setp.ge.u32 %p, %t, 96; @%p ret; wgmma.fence"),
+            "warp 3 never",
+        ),
         (run_pipeline, ("wgmma.commit", "neg.f32 %r, %sum1; wgmma.commit"), "uses the accumulator"),
         (
             run_pipeline,
@@ -97,5 +108,5 @@ def test_a_box_is_zero_outside_its_tensor():
 def test_tensor_maps_are_checked():
     with pytest.raises(DriverError, match="stride of axis 1 must be a multiple of 16"):
         fetch_box(np.zeros((4, 6), "u4"), (4, 4), (0, 0))
-    with pytest.raises(DriverError, match="has 64 bytes: .* fit the swizzle"):
+    with pytest.raises(DriverError, match=r"has 64 bytes: .* fit the swizzle"):
         fetch_box(np.zeros((4, 16), "u4"), (4, 16), (0, 0), swizzle=1)

@@ -6,7 +6,8 @@ from simulated import Driver, DriverError, fresh_device, kernel
 
 SHARED = ".shared .align 16 .b8 tile[256]; .shared .align 16 .b8 other[256];"
 # %r1 is the thread's word of `tile`, and %r2 that of the same lane in the other warp.
-WORDS = "mov.u32 %r3, tile; mad.lo.u32 %r1, %t, 4, %r3; xor.b32 %r2, %t, 32; mad.lo.u32 %r2, %r2, 4, %r3;"
+WORDS = "mov.u32 %r3, tile; mad.lo.u32 %r1, %t, 4, %r3;"
+WORDS += "xor.b32 %r2, %t, 32; mad.lo.u32 %r2, %r2, 4, %r3;"
 NEIGHBOUR = "xor.b32 %r2, %t, 1; mad.lo.u32 %r2, %r2, 4, %r3;"
 WRITE, READ = "st.shared.u32 [%r1], %t;", "ld.shared.u32 %r4, [%r2];"
 FILLED = "st.shared.u32 [%r1], -1; bar.sync 0;"
@@ -36,7 +37,8 @@ CASES = {
         "?.u64 %x1, tile; st.u32 [%x1], 1;", "mov", "cvta.shared", "out-of-bounds write",
     ),
     "constant memory": (
-        "cvta.const.u64 %x1, fixed; ?;", "st.u32 [%x1], %t", "ld.u32 %t, [%x1]", "which is constant",
+        "cvta.const.u64 %x1, fixed; ?;", "st.u32 [%x1], %t", "ld.u32 %t, [%x1]",
+        "which is constant",
     ),
     "shared overrun into the next variable": (
         "st.shared.u32 [other], 1; st.shared.u32 [%r1+?], %t;", "4", "0",
@@ -46,7 +48,7 @@ CASES = {
         "st.shared.u64 [tile+?], 1;", "4", "8", "misaligned write of 8 bytes of shared",
     ),
     "local overrun": (LOCAL + "st.local.u32 [own+?], %t;", "8", "4", "out-of-bounds .* local"),
-    "parameter overrun": ("ld.param.u32 %r4, [a+?]; // %a", "8", "4", "out-of-bounds .* parameters"),
+    "parameter overrun": ("ld.param.u32 %r4, [a+?]; // %a", "8", "4", "bounds .* parameters"),
     "uninitialised local": (
         LOCAL + "st.local.u32 [own], %t; ld.local.u32 %r4, [own+?];", "4", "0",
         "LAUNCH_FAILED: .*uninitialised read .* local",
@@ -79,7 +81,8 @@ CASES = {
         FILLED + READ + "?" + WRITE, "", "bar.sync 0;", "race",
     ),
     "write after the reads of many": (
-        FILLED + "ld.shared.u32 %r4, [tile]; ? setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u32 [tile], 5;",
+        FILLED + "ld.shared.u32 %r4, [tile]; ? setp.eq.u32 %p1, %t, 0;"
+        "@%p1 st.shared.u32 [tile], 5;",
         "bar.warp.sync -1;", "bar.sync 0;", "race: this write .* follows a read",
     ),
     "write after write": ("st.shared.u32 [tile], ?;", "%t", "7", "race: this write .* a write"),
@@ -149,7 +152,7 @@ def test_copies_carry_what_was_never_written():
     gpu.cuMemcpyDtoD_v2(second, first + 4, 252)
     ptx = kernel(OWN + "ld.global.u32 %r1, [%a];")
     gpu.run(ptx, second, block=25)
-    with pytest.raises(DriverError, match="uninitialised read of 4 bytes .* offset 100 of"):
+    with pytest.raises(DriverError, match=r"uninitialised read of 4 bytes .* offset 100 of"):
         gpu.run(ptx, second, block=26)
 
 
@@ -175,5 +178,5 @@ def test_pointers_that_a_kernel_cannot_use():
 def test_an_endless_kernel_times_out():
     gpu = Driver("sm_90", FERRULE_SIM_TIMEOUT="10K")
     gpu.enter()
-    with pytest.raises(DriverError, match="LAUNCH_TIMEOUT: .*after 10240 instructions"):
+    with pytest.raises(DriverError, match=r"LAUNCH_TIMEOUT: .*after 10240 instructions"):
         gpu.run(kernel("L: bra L;"))

@@ -10,7 +10,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from simulated import fresh_device, run_tool
+from simulated import INPUTS, fresh_device, run_tool
 
 LLC, CLANG = shutil.which("llc-22"), shutil.which("clang-22")
 pytestmark = [
@@ -152,7 +152,8 @@ def function_text(index, start, end):
         for x in "abc"
     )
     store = f"%r.at = getelementptr {t}, ptr %rs, i32 %i\nstore {t} %r, ptr %r.at\n"
-    return f"void @f{index}(ptr %as, ptr %bs, ptr %cs, ptr %rs) {{\n{start}{loads}{body}\n{store}{end}}}\n"
+    header = f"void @f{index}(ptr %as, ptr %bs, ptr %cs, ptr %rs)"
+    return f"{header} {{\n{start}{loads}{body}\n{store}{end}}}\n"
 
 
 @functools.cache
@@ -229,3 +230,24 @@ def test_every_operation_at_every_width(expected, target, version):
             given = [values[at] for values in operands(source, lanes)]
             wrong.append(f"f{index}: {body!r} of {given} gives {got[at]}, not {want[at]}")
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize(
+    "options", ["-O0 -g -march=sm_80", "-O2 -march=sm_90a", "-O2 -g -march=sm_120"]
+)
+def test_a_program_with_calls_and_variables(tmp_path, options):
+    common = [CLANG, "-w", "-ffp-contract=off", INPUTS / "program.c", "-o"]
+    run_tool(*common, tmp_path / "host.so", "-shared", "-fPIC")
+    compute = ctypes.CDLL(tmp_path / "host.so").compute
+    compute.restype = ctypes.c_uint64
+    ptx = run_tool(
+        *common,
+        "-",
+        "-S",
+        "--target=nvptx64-nvidia-cuda",
+        "--cuda-feature=+ptx88",
+        *options.split(),
+    )
+    results = np.zeros(100, "u8")
+    fresh_device(options.split("=")[1]).run(ptx, results, block=100)
+    assert results.tolist() == [compute(t, ctypes.byref(ctypes.c_uint64())) for t in range(100)]

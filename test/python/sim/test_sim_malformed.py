@@ -23,6 +23,7 @@ ROUNDS = int(os.environ.get("FERRULE_FUZZ_ROUNDS", "2000"))
         ("neg.s32 %r1, %r2, %r3;", "too many operands"),
         ("add.s32 %r1, %r2, %x1;", "%x1 has 64 bits, where 32 are needed"),
         ("add.s32 %r1, %r2, %r16;", "'%r16' is not declared"),
+        ("mov.b32 (), %r1;", "cannot be cut into 0 pieces"),
         ("add.s32 1, %r2, %r3;", "operand 1 cannot be written"),
         ("add.s32 %r1, %r2, 1.5;", "a float is given"),
         ("{ .reg .b32 inner; } mov.b32 inner, 0;", "'inner' is not declared"),

@@ -6,7 +6,7 @@ import triton.language as tl
 
 @triton.jit
 def matmul(a, b, c, k, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, FLIPPED: tl.constexpr):
-    """One M x N tile of a product whose inner size is `k`. FLIPPED operands are stored transposed."""
+    """One M x N tile of a product of inner size `k`. FLIPPED operands are stored transposed."""
     rows, columns, steps = tl.arange(0, M), tl.arange(0, N), tl.arange(0, K)
     result: tl.constexpr = c.dtype.element_ty
     total = tl.zeros((M, N), tl.float32 if result.primitive_bitwidth == 16 else result)
