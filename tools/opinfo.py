@@ -6,13 +6,14 @@ is 1 if any entry gives a wrong result, or fails where PyTorch's own tracing doe
 
 import argparse
 import collections
+import itertools
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal import common_methods_invocations as database
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import ferrule
@@ -112,11 +113,17 @@ def judge_batch(op: Any, batches: Callable[[], list[Any]], options: Any) -> tupl
 
 def judge(op: Any, options: argparse.Namespace) -> tuple[str, str]:
     compiles = ferrule.stats()["compiles"]
-    count = len(samples_of(op, options))
+    copies = [samples_of(op, options)]
     verdicts = [(PASSED, "")]
-    for start in range(0, count, BATCH):
-        part = slice(start, start + BATCH)
-        verdicts.append(judge_batch(op, lambda: samples_of(op, options)[part], options))  # noqa: B023
+
+    def fresh_copies(start: int) -> Iterator[list[Any]]:
+        for attempt in itertools.count():
+            if attempt == len(copies):
+                copies.append(samples_of(op, options))
+            yield copies[attempt][start : start + BATCH]
+
+    for start in range(0, len(copies[0]), BATCH):
+        verdicts.append(judge_batch(op, fresh_copies(start).__next__, options))
     if ferrule.stats()["compiles"] == compiles:
         verdicts.append((UNTRACED, "nothing was compiled"))
     ranking = [WRONG, FAILED, FELL_BACK, UNTRACED, PASSED]
@@ -139,8 +146,10 @@ def main() -> int:
     parser.add_argument("--gradients", action="store_true", help="compare gradients too")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    # PyTorch cannot trace its own way of seeding random ops. `observe` seeds them instead.
+    database.wrapper_set_seed = lambda function, *args, **kwargs: function(*args, **kwargs)
 
-    entries = [op for op in op_db if options.dtype in op.supported_dtypes("cpu")]
+    entries = [op for op in database.op_db if options.dtype in op.supported_dtypes("cpu")]
     if unknown := set(options.names) - set(map(name_of, entries)):
         parser.error(f"there are no entries {sorted(unknown)} for {options.dtype}")
     entries = [op for op in entries if not options.names or name_of(op) in options.names]

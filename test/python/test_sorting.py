@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ferrule
+from ferrule.driver import Buffer
 from ferrule.graph import Dim, TensorType, ops
 from ferrule.tensor import Tensor
 from harness import assert_same, build, call, exact, f32, run, sample
@@ -69,3 +70,12 @@ def test_outside_a_graph():
     assert (values.tolist(), positions.tolist()) == ([[9, 4], [8, 8]], [[1, 2], [0, 2]])
     with pytest.raises(ferrule.ShapeError, match="axis -1 is out of range for rank 0"):
         ops.sort(Tensor(1.0))
+
+
+def test_on_each_device(device):
+    x = with_ties("float32", 3, 150)
+    types = TensorType("float32", (3, "n"), device)
+    model = build(lambda x: [ops.argsort(x), ops.top_k(x, 40)[1]], types)
+    rising, largest = call(model, Buffer(x, device))
+    assert_same(rising, stable_order(x))
+    assert_same(largest, stable_order(x, descending=True)[:, :40])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ferrule
+from ferrule.driver import Buffer
 from ferrule.graph import TensorType, ops
 from ferrule.tensor import Tensor
 from harness import assert_near, assert_same, build, call, compiles, exact, f32, run, sample
@@ -121,6 +122,31 @@ def test_pooling(shape, window, stride, padding, ceil_mode, fusion):
     for actual, padded in zip(found[2:], (True, False), strict=True):
         wanted = average(x, *geometry, count_include_pad=padded, **options)
         assert_near(actual, wanted.numpy(), "float32")
+
+
+def test_a_training_step_on_each_device(device):
+    x, weight = sample("float32", 2, 4, 9, 12), sample("float32", 8, 2, 3, 3)
+    options = {"stride": 2, "padding": 1, "groups": 2}
+
+    def step(x, weight):
+        y = ops.conv(x, weight, **options)
+        pooled, chosen = ops.max_pool(y, 2, 1), ops.argmax_pool(y, 2, 1).reshape(16, -1)
+        key = ops.arange(16, device=device)[:, None], chosen
+        spread = ops.scatter_add(ops.zeros_like(y).reshape(16, -1), key, pooled.reshape(16, -1))
+        gradient = spread.reshape(y.shape)
+        return [
+            ops.avg_pool(pooled, 2),
+            ops.conv_transpose(gradient, weight, output_padding=(0, 1), **options),
+            ops.conv_weight_gradient(x, gradient, 3, **options),
+        ]
+
+    model = build(step, *(TensorType("float32", each.shape, device) for each in (x, weight)))
+    found = call(model, Buffer(x, device), Buffer(weight, device))
+    inputs = reference(x), reference(weight)
+    pooled = functional.max_pool2d(functional.conv2d(*inputs, **options), 2, 1)
+    expected = functional.avg_pool2d(pooled, 2), *torch.autograd.grad(pooled, inputs, pooled)
+    for actual, wanted in zip(found, expected, strict=True):
+        assert_near(actual, wanted.detach().numpy(), "float32", scale=200)
 
 
 def test_outside_a_graph():
