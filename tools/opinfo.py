@@ -140,6 +140,7 @@ def main() -> int:
     parser.add_argument(
         "--share", default="1/1", metavar="I/N", help="every Nth entry, from the Ith"
     )
+    parser.add_argument("--start", default="", metavar="NAME", help="skip the entries before this")
     parser.add_argument("--samples", type=int, help="at most this many for each entry")
     parser.add_argument("--dtype", type=lambda name: getattr(torch, name), default=torch.float32)
     parser.add_argument("--dynamic", action="store_true", help="trace with symbolic sizes")
@@ -154,6 +155,7 @@ def main() -> int:
         parser.error(f"there are no entries {sorted(unknown)} for {options.dtype}")
     entries = [op for op in entries if not options.names or name_of(op) in options.names]
     entries = [op for op in entries if op.supports_autograd or not options.gradients]
+    entries = [op for op in entries if name_of(op) >= options.start]
     first, step = map(int, options.share.split("/"))
     counts = collections.Counter[str]()
     for op in sorted(entries, key=name_of)[first - 1 :: step]:

@@ -133,6 +133,21 @@ static fr_shape selected_shape(const fr_tensor_plan *scatter, size_t *first, siz
   return shape;
 }
 
+// An index that just counts along one axis keeps the positions on that axis apart.
+static void free_counted_axes(const fr_group *group, const fr_size *position, size_t end) {
+  const fr_tensor_plan *scatter = group->destination;
+  for (size_t i = 2; i < scatter->operands.count; i++) {
+    const fr_shape *shape = &scatter->operands.items[i]->shape;
+    const fr_tensor_plan *source = fr_stored_as(scatter->operands.items[i]);
+    for (size_t d = 0; source->role == FR_ROLE_IOTA && d < shape->rank; d++) {
+      fr_variable *counter = fr_variable_of(group, position[end - shape->rank + d]);
+      if (counter && !fr_size_is(shape->sizes[d], 1) &&
+          fr_size_same(shape->sizes[d], source->shape.sizes[0]))
+        counter->is_row = true;
+    }
+  }
+}
+
 static void add_scatter_group(fr_plan *plan, fr_tensor_plan *tensor, fr_group_kind kind) {
   size_t first, end;
   fr_shape space = selected_shape(tensor, &first, &end);
@@ -144,6 +159,7 @@ static void add_scatter_group(fr_plan *plan, fr_tensor_plan *tensor, fr_group_ki
   fr_group *group = add_group(plan, tensor, kind, &space, position);
   if (kind == FR_GROUP_SCATTER) {
     order_axes(group, position, space.rank, first, end);
+    free_counted_axes(group, position, end);
     request_root(plan, group, tensor->operands.items[1], position, space.rank);
   }
   fr_element top = top_of(group);

@@ -50,3 +50,18 @@ func.func @merges_in_a_loop(%x: tensor<?xf32>) -> tensor<?xi64> {
   %i = graph.argsort %x : tensor<?xf32> -> tensor<?xi64>
   return %i : tensor<?xi64>
 }
+
+// -----
+
+// As in the gradient of pooling, each row scatters into its own.
+// CHECK-LABEL: kernel.func @scatter_{{[0-9]+}}(
+// CHECK: kernel.parallel (%{{[a-z0-9]+}} < %c4)
+// CHECK: kernel.ordered (%{{[a-z0-9]+}} < %c6)
+func.func @counted_rows_scatter_apart(%x: tensor<4x9xf32>, %y: tensor<4x6xf32>, %i: tensor<4x6xi64>)
+    -> tensor<4x9xf32> {
+  %count = graph.iota : tensor<4xi64>
+  %rows = graph.reshape %count : tensor<4xi64> -> tensor<4x1xi64>
+  %z = graph.scatter %x, %y, %rows, %i axis = 0, mode = add
+      : tensor<4x9xf32>, tensor<4x6xf32>, tensor<4x1xi64>, tensor<4x6xi64> -> tensor<4x9xf32>
+  return %z : tensor<4x9xf32>
+}
