@@ -10,7 +10,7 @@ from ferrule.engine import InferenceSession
 from ferrule.graph import BufferType, Graph, TensorType, ops
 from ferrule.tensor import Tensor
 from harness import assert_near, assert_same, bfloat16, build, f32, sample
-from kernels import launch
+from launching import launch
 
 m, n = fl.Dim("m"), fl.Dim("n")
 

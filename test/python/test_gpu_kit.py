@@ -1,6 +1,7 @@
 """A small kit, made and run as the full one is."""
 
 import json
+import os
 import shutil
 import zipfile
 
@@ -31,8 +32,13 @@ def test_it_passes(kit, chip, tmp_path):
     assert list(outcome["times"]) == ["mlp call float32", "mlp call bfloat16"]
 
 
+def test_its_custom_ops_need_only_its_own_package(kit):
+    settings = {**os.environ, "PYTHONPATH": str(kit / "python")}
+    python(kit / "custom_ops.py", kit / "ops-cpu.fer", "cpu", env=settings)
+
+
 def test_it_holds_no_compiler(kit):
-    for path in (*kit.glob("bin/*"), *kit.glob("lib/*")):
+    for path in (*kit.glob("bin/*"), *kit.glob("lib/*"), *kit.rglob("*.abi3.so")):
         assert not any(name in path.read_bytes() for name in (b"libLLVM", b"libMLIR")), path
 
 

@@ -8,6 +8,7 @@ import subprocess
 import types
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import ferrule.functional as F
@@ -39,6 +40,12 @@ def gpt2(dtype):
         module.Decoder(module.GPT2(module.Config(n_layer=1)))
 
 
+def op(file, name, *shapes, **constants):
+    arrays = [np.zeros(shape, np.float32) for shape in shapes]
+    return lambda: getattr(example(file), name).to_text(*arrays, **constants)
+
+
+IMAGE, GAUSSIANS = (1, 1, 3), (1, 8)
 EXAMPLES = {
     "add": lambda: example("add").main(),
     "sum": lambda: example("sum").main(),
@@ -47,16 +54,26 @@ EXAMPLES = {
     "rnn": lambda: example("rnn").ScanRNN().compile(f32("steps", "batch", 1)),
     "gpt2": lambda: gpt2(DType.float32),
 }
+# These give their IR.
+OPS = {
+    "add_const": op("add_const", "add_const_2d", (1, 1), (1, 1), const=10),
+    "matmul": op("tiled_matmul", "matmul", (1, 1), (1, 1), (1, 1)),
+    "draw": op("splat_kernels", "draw", IMAGE, GAUSSIANS, IMAGE),
+    "draw_backward": op("splat_kernels", "draw_backward", GAUSSIANS, GAUSSIANS, IMAGE),
+}
 
 
 class Traced(Exception):
     pass
 
 
-@pytest.fixture(scope="module", params=EXAMPLES)
+@pytest.fixture(scope="module", params=[*EXAMPLES, *OPS])
 def source(request, tmp_path_factory):
     """A file with the first graph that the example would compile."""
     path = tmp_path_factory.mktemp("example") / "graph.mlir"
+    if request.param in OPS:
+        path.write_text(OPS[request.param]())
+        return path
 
     def record(trace, **options):
         path.write_text(trace.builder.print(True))

@@ -7,7 +7,7 @@ import pytest
 
 import ferrule.lang as fl
 from harness import DTYPES, FLOATS, assert_near, assert_same, compiles, exact, sample
-from kernels import launch
+from launching import launch
 
 n = fl.Dim("n")
 

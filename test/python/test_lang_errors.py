@@ -10,7 +10,7 @@ import pytest
 import ferrule
 import ferrule.lang as fl
 from harness import floats, script
-from kernels import launch
+from launching import launch
 
 PRELUDE = """
 import math
@@ -108,7 +108,6 @@ TAKES = "fl.launch(takes, grid=1, block=32)"
         ("return out", "returns nothing: write to an fl.Out parameter"),
         ("assert x.ndim == 2, f'the rank is {x.ndim}'", "the rank is 1"),
         ("for i in fl.foreach(out):\n    x[i] = 0 #", "'x' is only an input"),
-        ("for i in fl.foreach(out): #\n    out[i] = other[i]", "'other' has size m"),
         ("for i in fl.foreach(out):\n    out[i] = square[i] #", "'square' has rank 2"),
         ("for i in fl.foreach(out): #\n    break", "none can stop the others"),
         ("for i in fl.foreach(out):\n    fl.barrier() #", "not in an fl.foreach loop"),

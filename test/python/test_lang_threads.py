@@ -5,7 +5,7 @@ import pytest
 
 import ferrule.lang as fl
 from harness import assert_near, assert_same, sample
-from kernels import launch
+from launching import launch
 
 m, n = fl.Dim("m"), fl.Dim("n")
 

@@ -165,6 +165,14 @@ def _torch_compiled(name: str, bench: Bench) -> Samples:
     return bench.race({each: compiled(work, each) for each in _backends(bench)})
 
 
+def _custom_op(bench: Bench, *, decorated: bool) -> Samples:
+    if not {"ferrule", "torch"} <= bench.peers.keys():
+        return {}
+    import custom_op
+
+    return bench.race({"ferrule": custom_op.ferrule_op(), "torch": custom_op.torch_op(decorated)})
+
+
 ROWS = [
     *(Row(work.name, partial(_operator, work), work.target) for work in OPERATORS),
     Row(f"gpt2 prefill {PROMPT_TOKENS}", lambda b: b.race_gpt2(b.checkpoint.prefill)),
@@ -172,6 +180,8 @@ ROWS = [
     Row("gpt2 peak memory", _memory, target=1, unit="B"),
     Row("compile mlp", lambda b: b.race_compilers(compile_mlp), target=1),
     Row("compile gpt2", lambda b: b.race_compilers(compile_gpt2, b.checkpoint.folder), target=0.5),
+    Row("custom op, Library.impl", partial(_custom_op, decorated=False), target=1 / 1.5),
+    Row("custom op, custom_op", partial(_custom_op, decorated=True), target=1 / 1.5),
     Row("rnn run, plain loop", partial(_recurrence, unrolled=True), target=2.5),
     Row("rnn run, scan", partial(_recurrence, unrolled=False), target=2.5),
     Row("rnn compile scan", lambda b: b.race_compilers(compile_scan), target=1),

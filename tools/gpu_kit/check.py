@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -122,6 +123,15 @@ def find_torch() -> Any:
     return torch if torch.cuda.is_available() else None
 
 
+def check_custom_ops(device: str) -> None:
+    """On PyTorch's current stream, and on a side stream."""
+    command = [sys.executable, str(KIT / "custom_ops.py"), str(KIT / f"ops-{device}.fer"), device]
+    settings = {**os.environ, "PYTHONPATH": str(KIT / "python")}
+    outcome = subprocess.run(command, env=settings, stderr=subprocess.PIPE, text=True)
+    if outcome.returncode:
+        raise Failure(outcome.stderr.strip().rpartition("\n")[2] or "the process was killed")
+
+
 def best_time(run: Callable[[], object], wait: Callable[[], object], seconds: float) -> float:
     """The time for one call in the best batch. Batches grow until one takes a tenth of the time."""
     best, calls, spent = float("inf"), 1, 0.0
@@ -190,9 +200,14 @@ def main() -> int:
     attempt("strided copy", kit.check_strided_copy)
     for case in kit.index["cases"]:
         attempt(case["name"], kit.check_case, case)
+    simulated = machine["gpus"][0]["simulated"]
+    torch = None if simulated or options.no_torch else find_torch()
+    if torch and sys.version_info >= (3, 10) and int(np.__version__.partition(".")[0]) >= 2:
+        for device in ("cpu", "cuda"):
+            attempt(f"custom ops on {device}", check_custom_ops, device)
+    else:
+        print("custom ops are skipped: they need PyTorch with a GPU, Python 3.10 and NumPy 2")
     if not options.no_benchmarks:
-        simulated = machine["gpus"][0]["simulated"]
-        torch = None if simulated or options.no_torch else find_torch()
         if simulated:
             print("these are the simulator's times, and say nothing about a GPU's")
         for work in kit.index["benchmarks"]:

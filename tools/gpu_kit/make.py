@@ -26,7 +26,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = Path(ferrule.__file__).parents[2]
 
-SCRIPTS = ("check.py", "runtime.py", "values.py")
+SCRIPTS = ("check.py", "runtime.py", "values.py", "custom_ops.py")
 BINARIES = ("bin/ferrule-query", "bin/ferrule-run", "lib/libferrule-rt.so", "lib/libferrule-sim.so")
 TESTS = ("elementwise", "reductions", "matmul", "compositions", "indexing", "shapes", "edge_cases")
 # The host code only works out sizes, so it is compiled for the oldest CPU that Ferrule supports.
@@ -84,6 +84,18 @@ def write_cases(path: Path, target: str, only: str | None) -> None:
         file.writestr("index.json", json.dumps(index))
 
 
+def add_custom_ops(kit: Path, host: str, gpus: str) -> None:
+    """The Python package without its compiler, and a library of ops for it to load."""
+    from ferrule.torch import CustomOpLibrary
+
+    left_out = shutil.ignore_patterns("_compiler*", "_ir.*.so", "__pycache__")
+    package = kit / "python" / "ferrule"
+    shutil.copytree(BUILD / "python" / "ferrule", package, ignore=left_out, dirs_exist_ok=True)
+    library = CustomOpLibrary(ROOT / "examples" / "add_const.py")
+    for device, target in (("cpu", host), ("cuda", f"{host},{gpus}")):
+        library.save(kit / f"ops-{device}.fer", ranks=[2], constants={"const": [10]}, target=target)
+
+
 def check_portability(kit: Path) -> None:
     for name in BINARIES[:3]:
         newest = max(map(int, re.findall(rb"GLIBC_2\.(\d+)", (kit / name).read_bytes())))
@@ -112,6 +124,7 @@ def main() -> None:
     write_cases(
         kit / "cases.zip", f"{OLDEST_CPU[platform.machine()]},{options.targets}", options.only
     )
+    add_custom_ops(kit, OLDEST_CPU[platform.machine()], options.targets)
     check_portability(kit)
 
 

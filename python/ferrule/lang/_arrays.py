@@ -106,7 +106,9 @@ class Array(Operand):
 
     def _indices(self, key: Any) -> list[Any]:
         function = inside(f"an element of {self.label!r}", "kernel", "foreach")
-        if key is function.position and function.aligned:
+        # A plain index may well run over part of an axis whose size is declared.
+        is_part = isinstance(key, Number) and self.ndim == 1 and self.sizes[0] is not None
+        if key is function.position and function.aligned and not is_part:
             first = function.aligned[0]
             if self.ndim != first.ndim:
                 raise Refusal(

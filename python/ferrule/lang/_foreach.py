@@ -24,7 +24,7 @@ def foreach(*space: Any) -> Any:
     """The positions of an array, or of a box with these sizes, to loop over in any order.
 
     With one axis a position is an int, and otherwise a tuple. In `for i in fl.foreach(out)`,
-    `x[i]` requires that `x` has the shape of `out`.
+    `x[i]` requires that `x` has the shape of `out`, unless it is declared with one axis.
     """
     inside("fl.foreach", "op")
     if len(space) == 1 and isinstance(space[0], Array):

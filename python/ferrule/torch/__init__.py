@@ -8,5 +8,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ferrule.torch._backend import FallbackWarning, backend, from_exported
+from ferrule.torch._custom_op import CustomOp
+from ferrule.torch._library import CustomOpLibrary
 
-__all__ = ["FallbackWarning", "backend", "from_exported"]
+__all__ = ["CustomOp", "CustomOpLibrary", "FallbackWarning", "backend", "from_exported"]

@@ -26,6 +26,7 @@ from ferrule.torch._nodes import (
     tensors_of,
     traced_value,
 )
+from ferrule.torch._rules.custom import adopt_custom_ops
 from ferrule.torch._segment import CompiledSegment, Segment
 from ferrule.torch._sizes import Sizes, is_expressible, memory_order, sizes_in
 
@@ -81,6 +82,7 @@ def _stride_over_bases(graph: torch.fx.Graph) -> None:
 class Partition:
     def __init__(self, module: GraphModule) -> None:
         self.module, graph = module, module.graph
+        adopt_custom_ops(graph)
         for node in graph.find_nodes(op="call_function", target=WRITE):
             node.replace_all_uses_with(node.args[0])
         for node in list(graph.nodes):
