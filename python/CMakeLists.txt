@@ -25,6 +25,15 @@ foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/${source} ${package_dir}/${source} SYMBOLIC)
 endforeach()
 
+# pip makes its own launcher.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bin/ferrule-import
+  CONTENT "#!/bin/sh
+export PYTHONPATH=\"${PROJECT_BINARY_DIR}/python\${PYTHONPATH:+:$PYTHONPATH}\"
+exec \"${Python_EXECUTABLE}\" -m ferrule._import_command \"$@\"
+"
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+                   WORLD_EXECUTE)
+
 function(ferrule_python_module name)
   file(GLOB sources CONFIGURE_DEPENDS ext/*.c ext/${name}/*.c)
   add_library(ferrule-python-${name} MODULE ${sources})

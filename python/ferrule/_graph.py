@@ -53,6 +53,9 @@ class Graph:
     ...     graph.output(x + y)
     """
 
+    # Of an imported model that has a graph for each kind of call: makes what loading it gives.
+    _specializer: Callable[[dict[str, Any]], Any] | None = None
+
     def __init__(
         self,
         name: str,

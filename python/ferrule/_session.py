@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any, cast
 
 from ferrule._buffer import FilePath, encode_path
 from ferrule._capture import Weight
@@ -99,7 +101,7 @@ class InferenceSession:
         index_width: str | int = "auto",
         narrow_bits: int = 32,
     ) -> Model:
-        """Compile a Graph or an .mlir file, or load a .fer file.
+        """Compile a Graph, an .mlir or an .onnx file, or load a .fer file.
 
         A .fer file holds native code: trust it as you would a program.
 
@@ -116,17 +118,23 @@ class InferenceSession:
             checked_name(entry, "an entry point")
         if not isinstance(source, Graph) and encode_path(source).endswith((b".mlir", b".mlirbc")):
             source = _read_graph(source)
+        elif not isinstance(source, Graph) and encode_path(source).lower().endswith(b".onnx"):
+            # By name, since the importer is an extra that is built on this module.
+            onnx = importlib.import_module("ferrule.onnx")
+            source = onnx.load(source, device=self.devices[0] if self.devices else None)
         if isinstance(source, Graph):
-            return compile_trace(
-                source._trace,
-                target=target,
-                fusion=fusion,
-                reroll=reroll,
-                index_width=index_width,
-                narrow_bits=narrow_bits,
-                entry=entry,
-                weights=weights,
-            )
+            options: dict[str, Any] = {
+                "target": target,
+                "fusion": fusion,
+                "reroll": reroll,
+                "index_width": index_width,
+                "narrow_bits": narrow_bits,
+                "entry": entry,
+                "weights": weights,
+            }
+            if source._specializer:
+                return cast(Model, source._specializer(options))
+            return compile_trace(source._trace, **options)
         if (target, fusion, reroll, index_width, narrow_bits) != (None, True, True, "auto", 32):
             raise ArgumentError(f"{source} is compiled already, so it takes no compile options")
         model = Model._open(encode_path(source), is_path=True, entry=entry)

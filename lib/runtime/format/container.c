@@ -62,10 +62,18 @@ static fr_status damaged(const char *part) {
                           "the artifact is damaged: the checksum of its %s does not match", part);
 }
 
+static const char *what_else(fr_bytes file) {
+  if (!file.size)
+    return ": it is empty";
+  // Field 1 of a protocol buffer, the IR version, and then one of a model's strings.
+  const unsigned char *start = (const unsigned char *)file.data;
+  bool is_onnx = file.size > 2 && start[0] == 8 && start[1] < 32 && start[2] % 8 == 2;
+  return is_onnx ? ": it looks like an ONNX model, which ferrule-import converts" : "";
+}
+
 static fr_status read_header(fr_bytes file, fr_container_header *header) {
   if (file.size < sizeof magic || memcmp(file.data, magic, sizeof magic) != 0)
-    return fr_status_create(FR_CODE_FORMAT, "not a Ferrule artifact (.fer)%s",
-                            file.size ? "" : ": it is empty");
+    return fr_status_create(FR_CODE_FORMAT, "not a Ferrule artifact (.fer)%s", what_else(file));
   if (file.size < sizeof *header)
     return fr_status_create(FR_CODE_FORMAT, "the artifact is truncated: it has only %zu bytes",
                             file.size);

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -16,7 +18,7 @@ from ferrule._capture import Weight
 from ferrule._graph import Graph
 from ferrule._types import BufferType, TensorType
 from ferrule.dtype import DType
-from ferrule.errors import DTypeError, FileError, FormatError, UnsupportedError
+from ferrule.errors import ArgumentError, DTypeError, FileError, FormatError, UnsupportedError
 from ferrule.torch._decompositions import decompositions
 from ferrule.torch._lowering import Lowering, type_of
 from ferrule.torch._nodes import is_op, list_refusals, refusal, traced_value
@@ -49,7 +51,8 @@ def _in_core_ops(program: ExportedProgram) -> ExportedProgram:
 
 
 class _Importer:
-    def __init__(self, program: ExportedProgram) -> None:
+    def __init__(self, program: ExportedProgram, dims: Mapping[str, int]) -> None:
+        self.dims = dims
         self.program, self.sizes = program, Sizes()
         signature = program.graph_signature
         placeholders = program.graph.find_nodes(op="placeholder")
@@ -74,7 +77,21 @@ class _Importer:
     def name_of(self, node: Node) -> str:
         return str(self.specs[node].target or node.name)
 
+    def fix_sizes(self) -> None:
+        """PyTorch keeps no names for sizes, so each is called by its input and its axis."""
+        named = {
+            f"{self.name_of(node)}_{axis}": size
+            for node in self.inputs
+            for axis, size in sizes_in(traced_value(node))
+            if axis is not None
+        }
+        for name, number in self.dims.items():
+            if name not in named:
+                raise ArgumentError(f"the program has no size {name!r}; it has {sorted(named)}")
+            self.sizes.declare(named[name], functools.partial(int, number))
+
     def input_types(self) -> list[TensorType]:
+        self.fix_sizes()
         examples = [traced_value(node) for node in self.inputs]
         sizes = [size for x in examples for axis, size in sizes_in(x) if axis is not None]
         for size in sorted(sizes, key=lambda size: not size.node.expr.is_Symbol):
@@ -163,11 +180,13 @@ class _Importer:
         return graph
 
 
-def import_program(program: ExportedProgram | FilePath, name: str) -> Graph:
+def import_program(
+    program: ExportedProgram | FilePath, name: str, dims: Mapping[str, int] | None = None
+) -> Graph:
     if isinstance(program, str | os.PathLike):
         program = _read(program)
     if not isinstance(program, ExportedProgram):
         raise DTypeError(
             f"expected the result of torch.export.export, or a path, not {type(program).__name__}"
         )
-    return _Importer(_in_core_ops(program)).build(name)
+    return _Importer(_in_core_ops(program), dims or {}).build(name)
