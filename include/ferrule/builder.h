@@ -18,7 +18,7 @@ template <typename List, typename Item> List fr_list_of(std::initializer_list<It
   return {items.begin(), items.size()};
 }
 #define FR_LIST_OF(list, item, ...) (fr_list_of<list, item>({__VA_ARGS__}))
-#define FR_EMPTY(list) (list{nullptr, 0})
+#define FR_EMPTY(list) (list{nullptr, 0}) // NOLINT(bugprone-macro-parentheses): a type
 #else
 #define FR_LIST_OF(list, item, ...)                                                                \
   ((list){(const item[]){__VA_ARGS__}, sizeof((const item[]){__VA_ARGS__}) / sizeof(item)})

@@ -93,7 +93,8 @@ static fr_status read_successors(reader *r, const char *list, fr_op_layout *out)
     return read_slots(r, list, "successor", &out->successors);
   const char *rest = open + 1, *operand = next_field(r, &rest, ')');
   const fr_slots *operands = &out->operands;
-  if (!rest || operands->max != SIZE_MAX || strcmp(operand, operands->names[operands->min]) != 0)
+  if (!rest || !operands->names || operands->max != SIZE_MAX ||
+      strcmp(operand, operands->names[operands->min]) != 0)
     return MISTAKE(r,
                    "a successor can receive only the operand that ends in '...', as name(operand)");
   if (strchr(rest, '('))

@@ -170,7 +170,7 @@ static bool remove_ops(fr_arena *arena, MlirOperation module, size_t begin, size
                        bool (*remove)(fr_arena *arena, MlirOperation op)) {
   fr_op_list ops = removable_ops(arena, module);
   bool changed = false;
-  for (size_t i = end; i-- > begin && i < ops.count;) {
+  for (size_t i = end < ops.count ? end : ops.count; i-- > begin;) {
     // An op that reaches past the range goes only when it is tried alone.
     bool reaches_out = end < ops.count && fr_is_inside(ops.items[end], ops.items[i]);
     if (!reaches_out || end - begin == 1)
@@ -239,7 +239,7 @@ static size_t count_arguments(fr_arena *arena, MlirOperation module) {
 
 static bool drop_results(fr_arena *arena, MlirOperation module, size_t begin, size_t end) {
   slot_list slots = all_results(arena, module);
-  for (size_t i = end; i-- > begin && i < slots.count;)
+  for (size_t i = end < slots.count ? end : slots.count; i-- > begin;)
     drop_result(arena, return_of(slots.items[i].function), slots.items[i].index);
   update_signatures(arena, module);
   return true;
@@ -247,7 +247,7 @@ static bool drop_results(fr_arena *arena, MlirOperation module, size_t begin, si
 
 static bool drop_arguments(fr_arena *arena, MlirOperation module, size_t begin, size_t end) {
   slot_list slots = unused_arguments(arena, module);
-  for (size_t i = end; i-- > begin && i < slots.count;) {
+  for (size_t i = end < slots.count ? end : slots.count; i-- > begin;) {
     slot s = slots.items[i];
     mlirBlockEraseArgument(fr_body(s.function, 0), (unsigned)s.index);
     resize_attributes(arena, s.function, "arg_attrs", fr_argument_count(fr_body(s.function, 0)),
