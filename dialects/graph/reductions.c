@@ -102,6 +102,14 @@ static const fr_op_def ops[] = {
      .results = "result",
      .traits = FR_PURE,
      FR_GRAPH_RULE(infer_matmul, .accepts = FR_KIND_NUMBER)},
+    {.name = "softmax_matmul",
+     .summary = "The softmax of each row of the scores, times the values. A row that is all -inf "
+                "gives NaN or, with `or_zero`, zeros.",
+     .operands = "scores, values",
+     .results = "result",
+     .attributes = "or_zero?: unit",
+     .traits = FR_PURE,
+     FR_GRAPH_RULE(infer_matmul, .accepts = FR_KIND_FLOAT)},
 };
 
 const fr_op_table fr_reduction_ops = FR_OP_TABLE(ops);

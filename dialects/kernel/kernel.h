@@ -162,14 +162,14 @@ fr_builder fr_kernel_loop(fr_builder *b, const char *name, size_t rank, fr_op_sp
 
 typedef struct fr_reduction {
   const char *name;
-  enum { FR_REDUCE_ADD, FR_REDUCE_MUL, FR_REDUCE_MAX, FR_REDUCE_MIN } combine;
+  enum { FR_REDUCE_ADD, FR_REDUCE_MUL, FR_REDUCE_SOFTMAX, FR_REDUCE_MAX, FR_REDUCE_MIN } combine;
   bool is_unsigned;
   bool gives_position;
 } fr_reduction;
 
 // NULL for an unknown kind.
 const fr_reduction *fr_reduction_of(MlirOperation reduce);
-// What a kernel.reduce's body yields.
+// What a kernel.reduce's body yields first.
 MlirValue fr_reduced_value(MlirOperation reduce);
 
 // Functions.

@@ -4,11 +4,12 @@
 #include <string.h>
 
 static const fr_reduction reductions[] = {
-    {"add", FR_REDUCE_ADD, false, false},   {"mul", FR_REDUCE_MUL, false, false},
-    {"max", FR_REDUCE_MAX, false, false},   {"min", FR_REDUCE_MIN, false, false},
-    {"umax", FR_REDUCE_MAX, true, false},   {"umin", FR_REDUCE_MIN, true, false},
-    {"argmax", FR_REDUCE_MAX, false, true}, {"argmin", FR_REDUCE_MIN, false, true},
-    {"argumax", FR_REDUCE_MAX, true, true}, {"argumin", FR_REDUCE_MIN, true, true},
+    {"add", FR_REDUCE_ADD, false, false},         {"mul", FR_REDUCE_MUL, false, false},
+    {"max", FR_REDUCE_MAX, false, false},         {"min", FR_REDUCE_MIN, false, false},
+    {"umax", FR_REDUCE_MAX, true, false},         {"umin", FR_REDUCE_MIN, true, false},
+    {"argmax", FR_REDUCE_MAX, false, true},       {"argmin", FR_REDUCE_MIN, false, true},
+    {"argumax", FR_REDUCE_MAX, true, true},       {"argumin", FR_REDUCE_MIN, true, true},
+    {"softmax", FR_REDUCE_SOFTMAX, false, false},
 };
 
 const fr_reduction *fr_reduction_of(MlirOperation reduce) {
@@ -139,14 +140,22 @@ static bool verify_reduce(MlirOperation op) {
     return false;
   const fr_reduction *kind = fr_reduction_of(op);
   if (!kind)
-    return fr_op_error(op,
-                       "unknown kind '%s': use add, mul, max, min, umax or umin, or one of the "
-                       "last four after 'arg'",
-                       fr_string_of_attr(fr_get_attr(op, "kind")));
+    return fr_op_error(
+        op,
+        "unknown kind '%s': use add, mul, softmax, max, min, umax or umin, or one of the "
+        "last four after 'arg'",
+        fr_string_of_attr(fr_get_attr(op, "kind")));
   if (!fr_op_is(mlirBlockGetTerminator(fr_body(op, 0)), "kernel.yield"))
     return fr_op_error(op, "its body must end with kernel.yield");
+  MlirOperation yield = mlirBlockGetTerminator(fr_body(op, 0));
+  bool is_softmax = kind->combine == FR_REDUCE_SOFTMAX;
+  if (fr_operand_count(yield) != 1U + is_softmax ||
+      (is_softmax && !mlirTypeEqual(fr_type(fr_operand(yield, 0)), fr_type(fr_operand(yield, 1)))))
+    return fr_op_error(op, "%s takes %s", kind->name,
+                       is_softmax ? "a score and a value of one type" : "one value");
   MlirType value = fr_type(fr_reduced_value(op));
-  if (!is_summable(value) || (kind->is_unsigned && !mlirTypeIsAInteger(value)))
+  if (!is_summable(value) || (is_softmax && !mlirTypeIsAFloat(value)) ||
+      (kind->is_unsigned && !mlirTypeIsAInteger(value)))
     return fr_op_error(op, "%s cannot combine values of type %s", kind->name, fr_type_text(value));
   MlirType result =
       kind->gives_position ? mlirIntegerTypeGet(mlirTypeGetContext(value), 64) : value;
@@ -202,8 +211,8 @@ static const fr_op_def ops[] = {
      .print = print_loop,
      .verify = verify_reduce},
     {.name = "yield",
-     .summary = "Hands a value to the kernel.reduce around it.",
-     .operands = "value",
+     .summary = "Hands a value, or a score and a value, to the kernel.reduce around it.",
+     .operands = "first, second?",
      .traits = FR_PURE | FR_TERMINATOR,
      .verify = verify_yield},
     {.name = "grid",

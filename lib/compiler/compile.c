@@ -217,10 +217,13 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
     return emit_report(c, FR_ATTR_LOOP_REPORT, bytes, size);
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
-  FR_TRY(run(c, options->no_fusion
-                    ? "graph-optimize-loops{fuse=false},graph-fuse{fuse=false},kernel-expand,"
-                      "kernel-merge-equal"
-                    : "graph-optimize-loops,graph-fuse,kernel-expand,kernel-merge-equal"));
+  bool fuses = !options->no_fusion;
+  FR_TRY(
+      run(c, fr_arena_format(
+                 &c->arena,
+                 "graph-optimize-loops{fuse=%d},graph-find-attention{fuse=%d},graph-fuse{fuse=%d},"
+                 "kernel-expand,kernel-merge-equal",
+                 fuses, fuses && !c->targets.offloads, fuses)));
   const char *added = fr_passes_at(&c->arena, FR_POINT_KERNEL);
   if (added)
     FR_TRY(run(c, added));

@@ -49,6 +49,8 @@ void fr_launch_kernel(const fr_kernel_writer *w);
 MlirValue fr_kernel_parameter(fr_kernel_writer *w, MlirValue on_host);
 // Emits the kernel and its launch. `destination` is a flat buffer.
 void fr_emit_group(fr_host *host, fr_group *group, MlirValue destination);
+// Emits the loop of a reduction or a product, and gives the element its value.
+void fr_emit_reduction(fr_kernel_writer *w, fr_builder row, fr_element *element);
 // Emits only its loops, as part of a larger kernel.
 void fr_emit_group_in(fr_kernel_writer *w, fr_builder *b, fr_group *group, MlirValue destination);
 void fr_emit_copy(fr_host *host, MlirValue to, MlirValue from, fr_size count);

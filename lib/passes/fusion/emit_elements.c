@@ -228,7 +228,10 @@ static MlirValue emit_computed(fr_kernel_writer *w, fr_element *element) {
   case FR_ROLE_PAD:
   case FR_ROLE_CONCAT:
     return emit_choice(w, element);
-  default: // a view or a gather; reductions are emitted before anything asks for them
+  case FR_ROLE_MATMUL: // in a score
+    fr_emit_reduction(w, *b, element);
+    return element->value;
+  default: // a view or a gather; other reductions are emitted before anything asks for them
     for (size_t i = 0; i < element->indices.count; i++)
       fr_emit_variable(w, element->indices.items[i]);
     return fr_emit_element(w, element->inputs.items[0]);

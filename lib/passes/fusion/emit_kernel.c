@@ -74,11 +74,10 @@ static MlirValue close_reduce(fr_builder *body, MlirValue value) {
 }
 
 static const char *reduction_kind(const fr_tensor_plan *tensor) {
-  static const char *const kinds[][3] = {{"graph.prod", "mul", "mul"},
-                                         {"graph.max", "max", "umax"},
-                                         {"graph.min", "min", "umin"},
-                                         {"graph.argmax", "argmax", "argumax"},
-                                         {"graph.argmin", "argmin", "argumin"}};
+  static const char *const kinds[][3] = {
+      {"graph.prod", "mul", "mul"},          {"graph.softmax_matmul", "softmax", "softmax"},
+      {"graph.max", "max", "umax"},          {"graph.min", "min", "umin"},
+      {"graph.argmax", "argmax", "argumax"}, {"graph.argmin", "argmin", "argumin"}};
   bool is_unsigned =
       fr_dtype_is(tensor->operands.items[0]->shape.dtype, FR_KIND_UNSIGNED | FR_KIND_BOOL);
   for (size_t i = 0; i < FR_COUNT(kinds); i++)
@@ -89,7 +88,7 @@ static const char *reduction_kind(const fr_tensor_plan *tensor) {
 
 static bool is_float(MlirValue value) { return mlirTypeIsAFloat(fr_type(value)); }
 
-static void emit_reduction(fr_kernel_writer *w, fr_builder row, fr_element *element) {
+void fr_emit_reduction(fr_kernel_writer *w, fr_builder row, fr_element *element) {
   const fr_tensor_plan *tensor = element->tensor;
   row.loc = mlirOperationGetLocation(tensor->op);
   fr_builder *body = &element->loop->builder;
@@ -98,6 +97,13 @@ static void emit_reduction(fr_kernel_writer *w, fr_builder row, fr_element *elem
   MlirValue value = fr_emit_element(w, element->inputs.items[0]);
   if (tensor->role == FR_ROLE_MATMUL) {
     MlirValue other = fr_emit_element(w, element->inputs.items[1]);
+    if (fr_op_is(tensor->op, "graph.softmax_matmul")) {
+      MlirOperation reduce = mlirBlockGetParentOperation(body->block);
+      fr_set_attr(reduce, "or_zero", fr_get_attr(tensor->op, "or_zero"));
+      fr_create(body, "kernel.yield", (fr_op_spec){.operands = FR_VALUES(value, other)});
+      element->value = fr_result(reduce, 0);
+      return;
+    }
     value = fr_binary(body, is_float(value) ? "arith.mulf" : "arith.muli", value, other);
   }
   element->value = close_reduce(body, value);
@@ -117,7 +123,8 @@ static void emit_store(fr_kernel_writer *w, MlirValue destination) {
       open_loop(w, w->loops, "kernel.parallel", scope,
                 group->reductions.count ? ROW_COUNTERS : ALL_COUNTERS, (fr_op_spec){0});
   for (size_t i = group->reductions.count; i-- > 0;)
-    emit_reduction(w, row, group->reductions.items[i]);
+    if (!group->reductions.items[i]->is_score)
+      fr_emit_reduction(w, row, group->reductions.items[i]);
   scope->builder = group->reductions.count ? open_loop(w, &row, "kernel.parallel", scope,
                                                        OTHER_COUNTERS, (fr_op_spec){0})
                                            : row;

@@ -13,7 +13,8 @@ enum {
 };
 
 static bool is_matmul_operand(const fr_element *element) {
-  return element->scope->reduction && element->scope->reduction->tensor->role == FR_ROLE_MATMUL;
+  return !element->is_score && element->scope->reduction &&
+         element->scope->reduction->tensor->role == FR_ROLE_MATMUL;
 }
 
 typedef struct leaf_search {
@@ -111,9 +112,15 @@ static bool can_fuse_reduction(const fr_tensor_plan *tensor) {
   const fr_group *group = first->group;
   for (size_t i = 0; i < tensor->round.requests.count; i++) {
     const fr_element *request = tensor->round.requests.items[i];
-    if (request->guard || !fr_is_at(request, first->position))
+    if (request->guard || request->is_score != first->is_score ||
+        !fr_is_at(request, first->position))
       return false;
   }
+  if (first->is_score)
+    return fr_op_is(tensor->op, "graph.matmul") && tensor->round.requests.count == 1 &&
+           group->reductions.count == 1 &&
+           fr_typical_count(&tensor->shape) ==
+               fr_typical_count(&first->scope->reduction->inputs.items[0]->tensor->shape);
   unsigned rows;
   if (group->takes_no_reductions || !find_rows(first, &rows))
     return false;
@@ -154,7 +161,8 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
       continue;
     bool is_costly = tensor->cost > CHEAP || tensor->role == FR_ROLE_GATHER;
     if (request->group != group || group->destination->region != tensor->region ||
-        (is_costly && is_recomputed(request)) ||
+        (request->is_score ? tensor->role == FR_ROLE_GATHER
+                           : is_costly && is_recomputed(request)) ||
         (is_matmul_operand(request) && !fr_op_is(tensor->op, "graph.cast")))
       return false;
   }
@@ -171,6 +179,10 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
 static void fuse_reduction(fr_plan *plan, fr_element *const *requests, size_t count) {
   fr_element *first = requests[0];
   fr_group *group = first->group;
+  if (first->is_score) {
+    fr_request_inputs(plan, first);
+    return;
+  }
   unsigned rows;
   find_rows(first, &rows);
   for (size_t i = 0; i < group->scope.counters.count; i++)

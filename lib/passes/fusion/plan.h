@@ -118,6 +118,7 @@ struct fr_element {
   const fr_guard *guard;
   fr_element *requester;
   unsigned depth;
+  bool is_score; // of a graph.softmax_matmul, in whose loop one product may have a loop of its own
 
   enum {
     FR_ELEMENT_COMPUTED,

@@ -61,7 +61,8 @@ static fr_element *new_element(fr_plan *plan, fr_element *from, fr_tensor_plan *
       .scope = from->scope,
       .guard = from->guard,
       .requester = from->tensor ? from : NULL,
-      .depth = from->depth + 1};
+      .depth = from->depth + 1,
+      .is_score = from->is_score};
   FR_PUSH(plan->arena, from->group->elements, element);
   return element;
 }
@@ -280,6 +281,7 @@ static void request_factors(fr_plan *plan, fr_element *element) {
     fr_size position[FR_MAX_RANK];
     memcpy(position, element->position, rank * sizeof *position);
     position[rank - 1 - side] = k;
+    inside.is_score = !side && fr_op_is(element->tensor->op, "graph.softmax_matmul");
     add_loop_input(plan, element,
                    fr_request_broadcast(plan, &inside, side ? rhs : lhs, position, rank));
   }

@@ -38,6 +38,13 @@ typedef FR_ARRAY(fr_gpu_use) fr_gpu_uses;
 // Each GPU that a kernel.device names.
 fr_gpu_uses fr_find_gpus(fr_arena *arena, MlirOperation module);
 
+// Turns each softmax reduction in `root`, or `root` itself, into plain ones.
+void fr_expand_softmax_sums(fr_arena *arena, MlirOperation root);
+// What to subtract from scores with this peak, which may be -inf.
+MlirValue fr_softmax_shift(fr_builder *b, MlirValue peak);
+// What to divide the weighted sum by, given the weights' total and a `count` that is 0 without any.
+MlirValue fr_softmax_divisor(fr_builder *b, MlirOperation reduce, MlirValue total, MlirValue count);
+
 // A builder before the return of the module's init function, which it adds if there is none.
 fr_builder fr_init_builder(MlirOperation module, MlirLocation loc);
 

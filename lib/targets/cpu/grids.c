@@ -220,7 +220,8 @@ void fr_spread_block(fr_emitter *e, MlirBlock block, MlirOperation end) {
       spread_reduce(e, op);
     else if (!fr_op_is(op, "kernel.parallel"))
       fr_emit_op(e, op);
-    else if (!fr_spread_recurrence(e, op) && !fr_spread_matmul(e, op))
+    else if (!fr_spread_attention(e, op) && !fr_spread_recurrence(e, op) &&
+             !fr_spread_matmul(e, op))
       fr_spread_parallel(e, op);
   }
 }

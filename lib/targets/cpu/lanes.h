@@ -161,6 +161,10 @@ void fr_spread_parallel(fr_emitter *e, MlirOperation op);
 // Does that for the ops of `block` before `end`, which may be null; the rest run where they are.
 void fr_spread_block(fr_emitter *e, MlirBlock block, MlirOperation end);
 
+// attention.c
+// False, having emitted nothing, unless `op` is attention.
+bool fr_spread_attention(fr_emitter *e, MlirOperation op);
+
 // matmul.c
 // False, having emitted nothing, unless `op` is a matrix product that is worth tiling.
 bool fr_spread_matmul(fr_emitter *e, MlirOperation op);

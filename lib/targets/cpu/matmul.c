@@ -174,9 +174,8 @@ static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
   fr_close_loops(e, complete, FR_NOTHING_CARRIED);
 }
 
-// The length of part `index` when `whole` is cut into parts of `most`; *first is where it starts.
-static MlirValue part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
-                         MlirValue *first) {
+MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
+                     MlirValue *first) {
   int64_t count = 0;
   bool is_static = fr_match_int(whole, &count);
   *first = is_static && count <= most ? fr_const_index(b, 0) : fr_index_scale(b, index, most);
@@ -198,8 +197,8 @@ static void emit_task(fr_emitter *e, const schedule *s, MlirValue column_block,
   fr_builder *b = &e->b;
   task t = {0};
   t.block.most_depth = s->most_depth;
-  t.rows = part_of(b, s->rows, s->task_rows, row_block, &t.first_row);
-  t.block.columns = part_of(b, s->columns, s->task_columns, column_block, &t.block.first_column);
+  t.rows = fr_part_of(b, s->rows, s->task_rows, row_block, &t.first_row);
+  t.block.columns = fr_part_of(b, s->columns, s->task_columns, column_block, &t.block.first_column);
   t.block.panels = fr_index_ceildiv(b, t.block.columns, s->product.panel_width);
   t.sums =
       scratch(b, s, (s->is_one_stretch ? s->product.tile_rows : s->task_rows) * s->task_columns);
@@ -214,7 +213,7 @@ static void emit_task(fr_emitter *e, const schedule *s, MlirValue column_block,
   fr_emitter *stretch = s->is_one_stretch ? e : open_range(e, stretches);
   MlirValue index = s->is_one_stretch ? one : fr_counter_of(stretch);
   b = &stretch->b;
-  t.block.depth = part_of(b, s->depth, s->most_depth, index, &t.block.first_depth);
+  t.block.depth = fr_part_of(b, s->depth, s->most_depth, index, &t.block.first_depth);
   if (!s->is_one_stretch)
     t.is_last = fr_cmpi(b, FR_EQ, fr_index_add(b, index, one), stretches);
   if (!s->packed.ptr)

@@ -26,6 +26,8 @@ bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel
 // One with too few columns for a tile. Its lanes run along the depth, so a panel is one column.
 bool fr_match_narrow_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel,
                              fr_product *out);
+// Sets the register tile of a product that has its dtype and its column.
+void fr_choose_tile(const fr_cpu *cpu, fr_product *product);
 MlirValue fr_column_counter(const fr_product *product);
 MlirValue fr_depth_counter(const fr_product *product);
 
@@ -55,7 +57,15 @@ typedef struct fr_block {
   int64_t most_depth;
 } fr_block;
 
+// matmul.c
+// The length of part `index` when `whole` is cut into parts of `most`; *first is where it starts.
+MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
+                     MlirValue *first);
+
 // packing.c
+// `value` with `counter` running from `first` along the lanes.
+MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
+                         MlirValue mask, unsigned lanes);
 // Into `to`: panels of `most_depth` rows. Columns past the end hold anything finite.
 void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to);
 // One row of the left factor, with the row counters bound.

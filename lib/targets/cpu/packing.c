@@ -9,9 +9,8 @@ static fr_emitter *open_steps(fr_emitter *e, MlirValue end, unsigned step) {
   return fr_nested_emitter(e, loop.body);
 }
 
-// `value` with `counter` running from `first` along the lanes.
-static MlirValue along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
-                             MlirValue mask, unsigned lanes) {
+MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
+                         MlirValue mask, unsigned lanes) {
   e = fr_nested_emitter(e, e->b);
   e->lanes = lanes;
   e->mask = mask;
@@ -50,8 +49,9 @@ static void pack_along_columns(fr_emitter *e, const fr_product *product, const f
     MlirValue column = fr_const_index(b, (int64_t)v * product->lanes);
     MlirValue at = column_in_block(b, product, fr_counter_of(panel), column);
     MlirValue mask = lanes_before(b, block->columns, at, product->lanes, product->panel_width);
-    MlirValue value = along_lanes(panel, product->rhs, fr_column_counter(product),
-                                  fr_index_add(b, block->first_column, at), mask, product->lanes);
+    MlirValue value =
+        fr_along_lanes(panel, product->rhs, fr_column_counter(product),
+                       fr_index_add(b, block->first_column, at), mask, product->lanes);
     fr_kernel_store(b, value, to, panel_offset(b, product, block, fr_counter_of(panel), k, column),
                     (MlirValue){0});
   }
@@ -93,8 +93,8 @@ static void pack_part_of_panel(fr_emitter *e, const fr_product *product, const f
   MlirValue k = fr_counter_of(row);
   fr_bind_uniform(row, fr_depth_counter(product), fr_index_add(b, block->first_depth, k));
   if (!value.ptr)
-    value = along_lanes(row, product->rhs, fr_column_counter(product), column, row->mask,
-                        product->lanes);
+    value = fr_along_lanes(row, product->rhs, fr_column_counter(product), column, row->mask,
+                           product->lanes);
   fr_kernel_store(b, value, to, panel_offset(b, product, block, panel, k, within), row->mask);
   fr_close_loops(e, row, FR_NOTHING_CARRIED);
 }
@@ -143,7 +143,7 @@ static void pack_along_depth(fr_emitter *e, const fr_product *product, const fr_
     MlirValue at = fr_index_min(b, fr_index_add(b, first, fr_const_index(b, i)), last);
     fr_bind_uniform(square, fr_column_counter(product), fr_index_add(b, block->first_column, at));
     rows[i] =
-        along_lanes(square, product->rhs, fr_depth_counter(product), first_depth, mask, lanes);
+        fr_along_lanes(square, product->rhs, fr_depth_counter(product), first_depth, mask, lanes);
   }
   fr_transpose_vectors(b, rows, lanes);
   MlirValue offset =
@@ -187,8 +187,8 @@ void fr_pack_row(fr_emitter *e, const fr_product *product, const fr_block *block
   fr_builder *b = &step->b;
   MlirValue k = fr_counter_of(step);
   MlirValue mask = lanes_before(b, block->depth, k, product->lanes, product->lanes);
-  MlirValue value = along_lanes(step, product->lhs, fr_depth_counter(product),
-                                fr_index_add(b, block->first_depth, k), mask, product->lanes);
+  MlirValue value = fr_along_lanes(step, product->lhs, fr_depth_counter(product),
+                                   fr_index_add(b, block->first_depth, k), mask, product->lanes);
   fr_kernel_store(b, value, to, fr_index_add(b, offset, k), (MlirValue){0});
   fr_close_loops(e, step, FR_NOTHING_CARRIED);
 }

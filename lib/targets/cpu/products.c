@@ -41,7 +41,7 @@ static MlirOperation find_sum(MlirOperation parallel) {
   return sum;
 }
 
-static void choose_tile(const fr_cpu *cpu, fr_product *product) {
+void fr_choose_tile(const fr_cpu *cpu, fr_product *product) {
   product->lanes = cpu->vector_bytes / (unsigned)fr_dtype_size(product->dtype);
   product->vectors = cpu->vector_registers / 8;
   int64_t columns;
@@ -86,7 +86,7 @@ bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel
   if (!match(arena, cpu, parallel, false, out))
     return false;
   if (cpu)
-    choose_tile(cpu, out);
+    fr_choose_tile(cpu, out);
   return true;
 }
 

@@ -2,12 +2,15 @@
 //
 // In:  what kernel-normalize leaves.
 // Out: each kernel's loops are kernel.grid, scf and vector ops, on indices of type `index`.
-#include "lib/passes/kernel/launches.h"
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/cpu/attention.h"
 
 static void schedule(const fr_cpu *cpu, MlirOperation kernel) {
   fr_arena arena = {0};
   MlirBlock body = fr_body(kernel, 0);
+  FR_FOR_EACH_OP(op, body) {
+    if (!fr_match_attention(&arena, cpu, op, &(fr_attention){0}))
+      fr_expand_softmax_sums(&arena, op);
+  }
   fr_op_list originals = {0};
   FR_FOR_EACH_OP(op, body) { FR_PUSH(&arena, originals, op); }
 

@@ -73,6 +73,7 @@ static void schedule_loop(fr_emitter *e, const fr_gpu *gpu, const fr_callee *ker
 
 static void schedule(const fr_gpu *gpu, const fr_callee *kernel) {
   fr_arena arena = {0};
+  fr_expand_softmax_sums(&arena, kernel->op);
   unschedule_grids(&arena, kernel->op);
   gather_into_loop(kernel->op);
   MlirBlock body = fr_body(kernel->op, 0);
