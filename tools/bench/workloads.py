@@ -47,6 +47,7 @@ OPERATORS = [
     Operator("softmax 4096x1024", "softmax", ((4096, 1024),)),
     Operator("layer norm 4096x1024", "layer_norm", ((4096, 1024),), ((1024,), (1024,))),
     Operator("bias+gelu 4096x3072", "bias_gelu", ((4096, 3072),), ((3072,),)),
+    Operator("causal attention 12x1024x64", "attention", ((1, 12, 1024, 64),) * 3, target=1.5),
     Operator("sum 16M", "sum", ((1 << 24,),), mean=0.1),
     Operator("add 16M", "add", ((1 << 24,), (1 << 24,))),
     MLP,

@@ -36,6 +36,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "softmax": ops.softmax,
     "layer_norm": lambda x, scale, shift: ops.layer_norm(x, scale, shift, EPSILON),
     "bias_gelu": lambda x, bias: ops.gelu(x + bias, approximate="tanh"),
+    "attention": partial(ops.scaled_dot_product_attention, is_causal=True),
     "sum": ops.sum,
     "add": ops.add,
     "mlp": lambda x, w1, b1, w2, b2: ops.gelu(x @ w1 + b1, approximate="tanh") @ w2 + b2,

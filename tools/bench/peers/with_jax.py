@@ -25,11 +25,17 @@ def layer_norm(x: Any, scale: Any, shift: Any) -> Any:
     return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + EPSILON) * scale + shift
 
 
+def causal_attention(query: Any, key: Any, value: Any) -> Any:
+    by_position = (x.swapaxes(1, 2) for x in (query, key, value))
+    return jax.nn.dot_product_attention(*by_position, is_causal=True).swapaxes(1, 2)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matmul": jnp.matmul,
     "softmax": jax.nn.softmax,
     "layer_norm": layer_norm,
     "bias_gelu": lambda x, bias: jax.nn.gelu(x + bias),
+    "attention": causal_attention,
     "sum": jnp.sum,
     "add": jnp.add,
     "mlp": lambda x, w1, b1, w2, b2: jax.nn.gelu(x @ w1 + b1) @ w2 + b2,

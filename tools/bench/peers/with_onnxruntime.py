@@ -57,8 +57,8 @@ class Builder:
         return helper.make_graph(self.nodes, self.name, self.inputs, results, constants)
 
     def session(self, *outputs: str) -> Any:
-        opsets = [helper.make_opsetid("", 20), helper.make_opsetid(CONTRIBUTED, 1)]
-        model = helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=9)
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(CONTRIBUTED, 1)]
+        model = helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=11)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = len(os.sched_getaffinity(0))
         return onnxruntime.InferenceSession(
@@ -71,6 +71,7 @@ FUNCTIONS: dict[str, Callable[..., str]] = {
     "softmax": lambda b, x: b("Softmax", x),
     "layer_norm": Builder.layer_norm,
     "bias_gelu": Builder.bias_gelu,
+    "attention": lambda b, *heads: b("Attention", *heads, is_causal=1),
     "sum": lambda b, x: b("ReduceSum", x, keepdims=0),
     "add": lambda b, x, y: b("Add", x, y),
     "mlp": lambda b, x, w1, b1, w2, b2: b.linear(b.bias_gelu(b("MatMul", x, w1), b1), w2, b2),

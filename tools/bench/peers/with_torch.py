@@ -35,6 +35,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "softmax": lambda x: torch.softmax(x, -1),
     "layer_norm": layer_norm,
     "bias_gelu": lambda x, bias: gelu(x + bias),
+    "attention": partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True),
     "sum": torch.sum,
     "add": torch.add,
     "mlp": lambda x, w1, b1, w2, b2: project(gelu(project(x, w1, b1)), w2, b2),
