@@ -74,13 +74,14 @@ def write_cases(path: Path, target: str, only: str | None) -> None:
         choice = f"not unfused and ({only})" if only else "not unfused"
         if pytest.main(["-q", "-p", "no:cacheprovider", "-k", choice, *modules], [recorder]):
             sys.exit("the kit is made from tests, and they did not all pass")
+        cases = list(recorder.compile_cases())
         benchmarks = [
             benchmark(work, ours.FUNCTIONS[work.function], dtype, archive, target)
             for work in operators
             if not only or work.function in only.split()
             for dtype in ("float32", "bfloat16")
         ]
-        index = {"version": ours.VERSION, "cases": recorder.cases, "benchmarks": benchmarks}
+        index = {"version": ours.VERSION, "cases": cases, "benchmarks": benchmarks}
         file.writestr("index.json", json.dumps(index))
 
 

@@ -6,8 +6,10 @@ The tests run on the CPU and compare with NumPy. What a passing test got is what
 from __future__ import annotations
 
 import hashlib
+import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -61,7 +63,7 @@ class _Call:
 
 @dataclass
 class _Case:
-    compile: Any  # takes a target
+    compile: Callable[[str], bytes]  # takes a target
     entry: str = ""
     weights: dict[str, Any] = field(default_factory=dict)
     calls: list[_Call] = field(default_factory=list)
@@ -76,7 +78,7 @@ def _snapshot(value: Any, dtype: Any) -> Any:
 class Recorder:
     def __init__(self, archive: Archive, target: str) -> None:
         self.archive, self.target = archive, target
-        self.cases: list[Record] = []
+        self._cases: list[tuple[Record, Callable[[str], bytes]]] = []
         self._of_this_test: list[_Case] = []
 
     def _execute(self, model: Model, *inputs: Any, **options: Any) -> Any:
@@ -155,15 +157,20 @@ class Recorder:
             }
             for call in calls
         ]
-        self.cases.append(
-            {
-                "name": name,
-                "artifact": self.archive.add(case.compile(self.target), ".fer"),
-                "entry": case.entry,
-                "weights": {key: add(each) for key, each in weights.items()},
-                "calls": stored,
-            }
-        )
+        record = {
+            "name": name,
+            "entry": case.entry,
+            "weights": {key: add(each) for key, each in weights.items()},
+            "calls": stored,
+        }
+        self._cases.append((record, case.compile))
+
+    def compile_cases(self) -> Iterator[Record]:
+        print(f"compiling {len(self._cases)} models for {self.target}", flush=True)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            compiled = pool.map(lambda each: (each[0], each[1](self.target)), self._cases)
+            for record, artifact in compiled:
+                yield {**record, "artifact": self.archive.add(artifact, ".fer")}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
