@@ -1,3 +1,4 @@
+import devices
 from harness import ROOT, python
 
 
@@ -32,3 +33,8 @@ def test_rnn():
         "scan, 1000 steps: ran",
     ]
     assert all("matches NumPy" in line for line in lines)
+
+
+def test_rnn_on_the_simulator():
+    arguments = ROOT / "examples" / "rnn.py", "--steps", 30, "--batch", 20
+    assert python(*arguments, env=devices.settings_for("sm_86")).stdout.count("matches NumPy") == 5

@@ -1,6 +1,7 @@
 """Plain Python loops: which become loops again, and that they compute what NumPy does."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import ferrule
 import ferrule.functional as F
 from ferrule.graph import BufferType, Graph
-from harness import assert_near, build, call, compiles, exact, f32, run, sample, type_of
+from harness import ROOT, assert_near, build, call, compiles, exact, f32, run, sample, type_of
 
 STEPS = 24
 X = sample("float32", STEPS, 3, 4)
@@ -349,3 +350,35 @@ def test_jit_explains_without_compiling():
     with compiles(0):
         text = ferrule.jit(lambda x: {"h": only_the_last_state(F, x)}).explain_loops(X)
     assert re.fullmatch(rf".*test_reroll.py:\d+:\d+: re-rolled {STEPS} steps of 3 ops\n", text)
+
+
+def test_products_with_a_matrix_of_each_step_keep_their_own_kernels():
+    def program(xp, x):
+        h = x[0] * 2
+        for matrix in x:
+            h = xp.tanh(h @ matrix)
+        return h
+
+    x = sample("float32", 10, 48, 48) / 8
+    model = build(lambda x: program(F, x), type_of(x))
+    before = ferrule.stats()["launches"]
+    assert_near(call(model, x)[0], program(np, exact(x)), "float32", ulps=200)
+    assert ferrule.stats()["launches"] - before >= len(x)
+
+
+def test_a_recurrence_has_the_same_code_at_any_length():
+    def smooth(x):
+        h, grown = 0, x[:0]
+        for element in x:
+            h = 0.5 * h + element
+            grown = F.concat([grown, h[None]])
+        return grown
+
+    def lowered(steps):
+        command = [ROOT / "build" / "bin" / "ferrule-compile", "-", "--emit", "kernel"]
+        text = str(Graph("smooth", smooth, [f32(steps)]))
+        return subprocess.check_output(command, input=text, text=True).count("\n")
+
+    assert lowered(100) == lowered(10_000)
+    (states,) = run(smooth, np.ones(100, np.float32))
+    assert [*states[:3], states[-1]] == [1, 1.5, 1.75, 2]

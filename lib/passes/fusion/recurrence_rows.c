@@ -3,6 +3,7 @@
 // A stage that touches a local at its own counter takes that counter for its row, and a local that
 // a stage touches at its row's counter is cut along that axis. Any other access is a conflict.
 #include "dialects/graph/inference.h"
+#include "lib/ir/inspect.h"
 #include "lib/passes/fusion/recurrence.h"
 
 #include <string.h>
@@ -15,6 +16,7 @@ enum {
   MOST_WORK = 1 << 18,
   MOST_WORK_OF_FEW_ROWS = 1 << 16,
   FEW_ROWS = 24,
+  MOST_UNPACKED = 1024, // elements of a matrix that changes from step to step
 };
 
 typedef struct splitter {
@@ -38,7 +40,8 @@ static access access_of(const splitter *s, fr_group *group, size_t number) {
   if (!number)
     return (access){written, &tensor->shape, group->position, &group->offset};
   fr_element *element = group->elements.items[number - 1];
-  fr_local *local = element->how == FR_ELEMENT_LOADED ? fr_local_of(s->r, element->tensor->round.storage)
+  fr_local *local = element->how == FR_ELEMENT_LOADED
+                        ? fr_local_of(s->r, element->tensor->round.storage)
                     : element->how >= FR_ELEMENT_KEPT ? written
                                                       : NULL;
   return (access){local, &element->tensor->shape, element->position, &element->offset};
@@ -58,7 +61,8 @@ static void learn_checks(splitter *s) {
 }
 
 static bool are_equal(splitter *s, fr_size x, fr_size y) {
-  return fr_size_same(x, y) || (fr_facts_prove_le(&s->facts, x, y) && fr_facts_prove_le(&s->facts, y, x));
+  return fr_size_same(x, y) ||
+         (fr_facts_prove_le(&s->facts, x, y) && fr_facts_prove_le(&s->facts, y, x));
 }
 
 static fr_size stride_of(const fr_shape *shape, size_t axis) {
@@ -91,7 +95,8 @@ static bool follow_access(splitter *s, fr_stage *stage, access at, bool is_write
   fr_variable **own = &stage->rows[row];
   if (fr_size_is_known(at.local->strides[row])) {
     size_t axis = find_axis(s, at.local, at.shape, row);
-    fr_variable *counter = axis == SIZE_MAX ? NULL : fr_variable_of(stage->group, at.position[axis]);
+    fr_variable *counter =
+        axis == SIZE_MAX ? NULL : fr_variable_of(stage->group, at.position[axis]);
     if (!counter || (*own ? *own != counter : !can_be_row(s, stage, counter)))
       return false;
     s->changed |= !*own;
@@ -99,7 +104,8 @@ static bool follow_access(splitter *s, fr_stage *stage, access at, bool is_write
     return true;
   }
   for (size_t d = 0; *own && d < at.shape->rank; d++)
-    if (fr_size_same(at.position[d], (*own)->index) && are_equal(s, at.shape->sizes[d], (*own)->extent)) {
+    if (fr_size_same(at.position[d], (*own)->index) &&
+        are_equal(s, at.shape->sizes[d], (*own)->extent)) {
       at.local->strides[row] = stride_of(at.shape, d);
       return s->changed = fr_size_is_known(at.local->strides[row]);
     }
@@ -190,14 +196,16 @@ static bool measure_locals(splitter *s) {
   return bytes <= MOST_ROW_BYTES;
 }
 
-static bool is_row_counter(const fr_recurrence *r, const fr_stage *stage, const fr_variable *counter) {
+static bool is_row_counter(const fr_recurrence *r, const fr_stage *stage,
+                           const fr_variable *counter) {
   for (size_t row = 0; row < r->rank; row++)
     if (stage->rows[row] == counter)
       return true;
   return false;
 }
 
-static double trips(const fr_recurrence *r, const fr_stage *stage, const fr_scope *scope, bool only_outer) {
+static double trips(const fr_recurrence *r, const fr_stage *stage, const fr_scope *scope,
+                    bool only_outer) {
   double count = 1;
   for (size_t i = 0; i < scope->counters.count; i++) {
     const fr_variable *counter = scope->counters.items[i];
@@ -215,7 +223,8 @@ static bool is_small_enough(splitter *s) {
     const fr_group *group = stage->group;
     work += trips(r, stage, &group->scope, false);
     for (size_t n = 0; n < group->reductions.count; n++)
-      work += trips(r, stage, &group->scope, true) * trips(r, stage, group->reductions.items[n]->loop, false);
+      work += trips(r, stage, &group->scope, true) *
+              trips(r, stage, group->reductions.items[n]->loop, false);
   }
   for (size_t row = 0; row < r->rank; row++)
     rows *= fr_typical_size(r->extents[row]);
@@ -249,7 +258,22 @@ static fr_stage *choose_seed(fr_recurrence *r) {
   return seed;
 }
 
+// Such a matrix is worth packing in each step, which only a kernel for the product does.
+static bool rows_share_a_changing_matrix(MlirOperation scan) {
+  FR_FOR_EACH_OP(op, fr_body(scan, 0)) {
+    if (!fr_op_is(op, "graph.matmul") || !fr_is_defined_inside(fr_operand(op, 1), scan))
+      continue;
+    fr_shape left = fr_shape_of(fr_operand(op, 0)), right = fr_shape_of(fr_operand(op, 1));
+    if (right.rank == 2 && fr_typical_count(&right) > MOST_UNPACKED &&
+        fr_typical_size(left.sizes[left.rank - 2]) >= FEW_ROWS)
+      return true;
+  }
+  return false;
+}
+
 bool fr_split_into_rows(fr_plan *plan, fr_recurrence *r) {
+  if (rows_share_a_changing_matrix(r->control->start->op))
+    return false;
   splitter s = {plan, r, .facts = {.arena = plan->arena}};
   learn_checks(&s);
   fr_stage *seed = choose_seed(r);
