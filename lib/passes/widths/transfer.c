@@ -46,13 +46,19 @@ const fr_ranges *fr_join_ranges(fr_analysis *a, const fr_ranges *x, const fr_ran
 
 static const fr_ranges *transfer(fr_analysis *a, MlirOperation op, int depth);
 
+// The mask of a select or an access says something of one lane, and nothing of the others.
+static bool reads_other_lanes(MlirOperation op) {
+  return fr_op_is(op, "vector.shuffle") || fr_op_is(op, "vector.extract");
+}
+
 static const fr_ranges *ranges_at_depth(fr_analysis *a, MlirValue value, int depth) {
   value = fr_without_rebinds(value);
   const fr_ranges *known = fr_map_get(&a->values, value.ptr);
   known = known ? known : fr_any_of_type(a, fr_type(value));
   MlirOperation op = fr_definer(value);
   if (!depth || !a->assumptions.count || !op.ptr || !fr_operand_count(op) ||
-      fr_result_count(op) != 1 || mlirOperationGetNumRegions(op) || fr_op_is(op, "arith.select"))
+      fr_result_count(op) != 1 || mlirOperationGetNumRegions(op) || fr_op_is(op, "arith.select") ||
+      reads_other_lanes(op))
     return known;
   const fr_ranges *again = transfer(a, op, depth - 1);
   fr_ranges *both = fr_new_ranges(a, known->count);

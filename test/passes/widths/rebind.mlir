@@ -242,3 +242,21 @@ func.func @hosts_are_wide(%n: index) -> index {
 ^exit(%result: index):
   return %result : index
 }
+
+// -----
+
+// CHECK-LABEL: kernel.func @a_mask_bounds_only_its_own_lane(
+// CHECK: arith.addi {{.*}} : vector<2xi64>
+// CHECK: arith.addi {{.*}} : vector<2xi64>
+kernel.func @a_mask_bounds_only_its_own_lane() {
+  %v = arith.constant dense<[1, 5000000000]> : vector<2xindex>
+  %ten = arith.constant dense<10> : vector<2xindex>
+  %small = arith.cmpi slt, %v, %ten : vector<2xindex>
+  %swapped = vector.shuffle %v, %v [1, 0] : vector<2xindex>, vector<2xindex>
+  %x = arith.select %small, %swapped, %ten : vector<2xi1>, vector<2xindex>
+  %first = arith.addi %x, %ten : vector<2xindex>
+  %last = vector.extract %v[1] : index from vector<2xindex>
+  %spread = vector.broadcast %last : index to vector<2xindex>
+  %y = arith.select %small, %spread, %ten : vector<2xi1>, vector<2xindex>
+  %second = arith.addi %y, %ten : vector<2xindex>
+}
