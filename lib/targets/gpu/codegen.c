@@ -57,22 +57,48 @@ static int64_t shared_bytes_of(LLVMModuleRef module, LLVMValueRef function) {
   return (int64_t)total;
 }
 
+static int64_t private_bytes_of(LLVMModuleRef module, LLVMValueRef function) {
+  LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module);
+  LLVMBasicBlockRef entry = LLVMGetFirstBasicBlock(function);
+  uint64_t total = 0;
+  for (LLVMValueRef i = entry ? LLVMGetFirstInstruction(entry) : NULL; i;
+       i = LLVMGetNextInstruction(i))
+    if (LLVMIsAAllocaInst(i) && LLVMIsAConstantInt(LLVMGetOperand(i, 0)))
+      total += LLVMABISizeOfType(layout, LLVMGetAllocatedType(i)) *
+               LLVMConstIntGetZExtValue(LLVMGetOperand(i, 0));
+  return (int64_t)total;
+}
+
+static bool check_bytes(const fr_gpu *gpu, MlirOperation kernel, const char *memory, int64_t bytes,
+                        int64_t limit) {
+  if (bytes > limit)
+    fr_error_at(mlirOperationGetLocation(kernel),
+                "this kernel needs %" PRId64 " bytes of %s, but %s allows %" PRId64, bytes, memory,
+                gpu->name, limit);
+  return bytes <= limit;
+}
+
+static bool check_function(const fr_gpu *gpu, MlirOperation op, LLVMModuleRef module) {
+  const char *name = fr_string_of_attr(fr_get_attr(op, "sym_name"));
+  LLVMValueRef function = LLVMGetNamedFunction(module, name);
+  if (LLVMIsDeclaration(function) && LLVMGetFirstUse(function)) {
+    fr_error_at(mlirOperationGetLocation(op),
+                "'%s' is not defined, and code for a GPU is linked with no library", name);
+    return false;
+  }
+  return check_bytes(gpu, op, "shared memory", shared_bytes_of(module, function),
+                     gpu->static_shared_bytes) &&
+         check_bytes(gpu, op, "scratch memory for each thread", private_bytes_of(module, function),
+                     gpu->private_bytes);
+}
+
 // A driver would find these faults only when it loads the image, and could not say where they are.
+// The first is enough, as a kernel's variants would repeat it.
 static fr_status check_functions(const fr_gpu *gpu, MlirOperation source, LLVMModuleRef module) {
   fr_capture *capture = fr_capture_begin(mlirOperationGetContext(source));
   FR_FOR_EACH_OP(op, fr_body(source, 0)) {
-    if (!fr_op_is(op, "llvm.func"))
-      continue;
-    const char *name = fr_string_of_attr(fr_get_attr(op, "sym_name"));
-    LLVMValueRef function = LLVMGetNamedFunction(module, name);
-    int64_t shared_bytes = shared_bytes_of(module, function);
-    if (LLVMIsDeclaration(function) && LLVMGetFirstUse(function))
-      fr_error_at(mlirOperationGetLocation(op),
-                  "'%s' is not defined, and code for a GPU is linked with no library", name);
-    else if (shared_bytes > gpu->static_shared_bytes)
-      fr_error_at(mlirOperationGetLocation(op),
-                  "this kernel needs %" PRId64 " bytes of shared memory, but %s allows %" PRId64,
-                  shared_bytes, gpu->name, gpu->static_shared_bytes);
+    if (fr_op_is(op, "llvm.func") && !check_function(gpu, op, module))
+      break;
   }
   return fr_capture_end(capture, FR_CODE_UNSUPPORTED);
 }

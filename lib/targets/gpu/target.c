@@ -50,6 +50,7 @@ static fr_status describe_nvidia(fr_arena *arena, const char *number, fr_gpu *gp
   gpu->vendor = FR_GPU_NVIDIA;
   gpu->triple = "nvptx64-nvidia-cuda";
   gpu->static_shared_bytes = 48 << 10;
+  gpu->private_bytes = 512 << 10;
   if (ask_llvm(gpu))
     return FR_OK;
   // A driver compiles plain PTX for any later GPU.
@@ -72,6 +73,8 @@ static fr_status describe_amd(const char *number, fr_gpu *gpu) {
     return fr_status_create(FR_CODE_UNSUPPORTED,
                             "the GPU '%s' is too old: Ferrule needs gfx900 (Vega) or later",
                             gpu->name);
+  enum { WAVE_PRIVATE_BYTES = 8191 << 10 };
+  gpu->private_bytes = WAVE_PRIVATE_BYTES / gpu->warp_size;
   return FR_OK;
 }
 

@@ -14,6 +14,7 @@ typedef struct fr_gpu {
   const char *triple;
   unsigned warp_size;
   int64_t static_shared_bytes; // the most that a block may declare
+  int64_t private_bytes;       // and a thread
 } fr_gpu;
 
 // `name` is NVIDIA's or AMD's, such as sm_90a or gfx942, and is borrowed.
