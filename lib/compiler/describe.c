@@ -94,9 +94,12 @@ static void read_gpu_kernels(fr_arena *arena, MlirAttribute list, fr_artifact_gp
     int64_t *sizes = FR_NEW(arena, int64_t, count);
     for (size_t p = 0; p < count; p++)
       sizes[p] = mlirDenseI64ArrayGetElement(parameters, (intptr_t)p);
-    kernels[i] =
-        (fr_artifact_kernel){text_of(member(kernel, "name")), number_in(kernel, "site"), sizes,
-                             count, mlirBoolAttrGetValue(member(kernel, "can_fail"))};
+    kernels[i] = (fr_artifact_kernel){text_of(member(kernel, "name")),
+                                      number_in(kernel, "site"),
+                                      sizes,
+                                      count,
+                                      mlirBoolAttrGetValue(member(kernel, "can_fail")),
+                                      number_in(kernel, "device")};
   }
   gpu->kernels = kernels;
   gpu->kernel_count = length(list);

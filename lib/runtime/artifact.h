@@ -30,6 +30,7 @@ typedef struct fr_artifact_kernel {
   // Then the runtime adds a last parameter: a device pointer to an fr_failure that starts zeroed.
   // The first thread to fail swaps its site + 1 into the first field, and writes the values.
   bool can_fail;
+  int64_t device; // the GPU that it is launched on
 } fr_artifact_kernel;
 
 typedef struct fr_artifact_gpu {

@@ -152,6 +152,16 @@ def test_one_graph_on_three_devices(gpu, other_gpu, fusion):
     assert values(near, far) == [[1, 20], [5, 44]]
 
 
+def test_the_chosen_code_suits_a_gpu_that_holds_only_temporaries(gpu, other_gpu):
+    def travel(x, y):
+        return (x.to(gpu) * 2).to(CPU()), y + 1
+
+    targets = f"{other_gpu.architecture},{gpu.architecture}"
+    model = build(travel, f32(2), on(other_gpu, 2), target=targets)
+    x = floats([1, 2])
+    assert values(*model(x, Buffer(x, other_gpu))) == [[2, 4], [2, 3]]
+
+
 def test_what_has_no_device_follows_the_tensors(gpu):
     big = np.arange(100, dtype=np.float32)
 

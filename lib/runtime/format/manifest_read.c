@@ -142,6 +142,8 @@ static void read_kernel(reader *r, const fr_json *json, void *item) {
   kernel->parameter_sizes = read_list(r, json, "parameters", sizeof(int64_t), read_parameter_size,
                                       &kernel->parameter_count);
   kernel->can_fail = read_flag(json, "can_fail");
+  kernel->device = read_integer(r, json, "device");
+  require(r, kernel->device >= 0 && kernel->device <= INT32_MAX, "device");
 }
 
 static const char *read_image(reader *r, const fr_json *json, fr_bytes images, size_t *size) {

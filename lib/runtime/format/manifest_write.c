@@ -76,8 +76,8 @@ static void write_kernel(fr_text *text, const void *item) {
   const fr_artifact_kernel *kernel = item;
   write_string(text, "{", "name", kernel->name);
   WRITE_LIST(text, "parameters", kernel->parameter_sizes, kernel->parameter_count, write_size);
-  fr_text_format(text, ",\"site\":%" PRId64 "%s}", kernel->site,
-                 kernel->can_fail ? ",\"can_fail\":true" : "");
+  fr_text_format(text, ",\"site\":%" PRId64 ",\"device\":%" PRId64 "%s}", kernel->site,
+                 kernel->device, kernel->can_fail ? ",\"can_fail\":true" : "");
 }
 
 // The NUL lets a driver read PTX where it lies.

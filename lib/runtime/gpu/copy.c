@@ -134,7 +134,8 @@ static fr_status copy_by_kernel(const fr_queue *queue, const fr_tensor *destinat
   int64_t sizes[COPY_PARAMETERS];
   for (size_t i = 0; i < COPY_PARAMETERS; i++)
     sizes[i] = sizeof(int64_t);
-  fr_artifact_kernel kernel = {"ferrule_strided_copy", -1, sizes, COPY_PARAMETERS, false};
+  fr_artifact_kernel kernel = {"ferrule_strided_copy", -1,    sizes,
+                               COPY_PARAMETERS,        false, gpu->index};
   fr_artifact_gpu code = {
       .image = gpu->library->vendor->copy_kernel, .kernels = &kernel, .kernel_count = 1};
   FR_TRY(fr_gpu_module_load(gpu, &code, &gpu->copy_module));

@@ -17,7 +17,7 @@ static int64_t next_in_specs(int64_t best, const fr_tensor_spec *specs, size_t c
   return best;
 }
 
-// The lowest GPU past `after` that holds an operand, a weight or state; -1 if there is none.
+// The lowest GPU past `after` that holds an operand, a weight or state, or runs a kernel; else -1.
 static int64_t next_gpu(const fr_artifact *artifact, int64_t after) {
   int64_t best = next_in_specs(-1, artifact->weights, artifact->weight_count, after);
   for (size_t i = 0; i < artifact->entry_count; i++) {
@@ -27,6 +27,8 @@ static int64_t next_gpu(const fr_artifact *artifact, int64_t after) {
   }
   for (size_t i = 0; artifact->state_devices && i < artifact->state_count; i++)
     best = lower_gpu(best, artifact->state_devices[i], after);
+  for (size_t i = 0; i < artifact->gpu.kernel_count; i++)
+    best = lower_gpu(best, artifact->gpu.kernels[i].device, after);
   return best;
 }
 
@@ -36,23 +38,14 @@ static fr_status check_fit(const fr_artifact_gpu *code, int64_t device, int *mer
   return code->target ? gpu->library->vendor->accepts(gpu, code, merit) : FR_OK;
 }
 
-static fr_status check_fit_on_all(const fr_artifact *artifact, int32_t count, int *merit) {
+static fr_status check_fit_on_all(const fr_artifact *artifact, int *merit) {
   for (int64_t device = -1; (device = next_gpu(artifact, device)) >= 0;)
     FR_TRY(check_fit(&artifact->gpu, device, merit));
-  if (next_gpu(artifact, -1) >= 0)
-    return FR_OK;
-  // Only the code knows where it sends its temporaries.
-  fr_status status = check_fit(&artifact->gpu, 0, merit);
-  for (int32_t device = 1; status && device < count; device++) {
-    fr_status_destroy(status);
-    status = check_fit(&artifact->gpu, device, merit);
-  }
-  return status;
+  return FR_OK;
 }
 
-static fr_status choose(fr_artifact *artifact, int32_t count) {
+static fr_status choose(fr_artifact *artifact) {
   fr_gpu_device *gpu;
-  FR_TRY(fr_gpu_find(next_gpu(artifact, -1) < 0 ? 0 : next_gpu(artifact, -1), &gpu));
   for (int64_t device = -1; (device = next_gpu(artifact, device)) >= 0;)
     FR_TRY(fr_gpu_find(device, &gpu));
   const fr_artifact *best = NULL;
@@ -60,7 +53,7 @@ static fr_status choose(fr_artifact *artifact, int32_t count) {
   fr_text reasons = {0};
   for (const fr_artifact *each = artifact; each; each = each->alternative) {
     int merit = 0;
-    fr_status status = check_fit_on_all(each, count, &merit);
+    fr_status status = check_fit_on_all(each, &merit);
     if (status) {
       fr_text_format(&reasons, "%s%s", reasons.size ? "\n" : "", fr_status_message(status));
     } else if (merit > best_merit) {
@@ -82,7 +75,7 @@ fr_status fr_gpu_program_open(fr_artifact *artifact, fr_gpu_program *out) {
     return FR_OK;
   int32_t count;
   FR_TRY(fr_gpu_count(&count));
-  out->obstacle = choose(artifact, count);
+  out->obstacle = choose(artifact);
   if (out->obstacle || !artifact->gpu.target)
     return FR_OK;
   out->modules = calloc((size_t)count, sizeof *out->modules);

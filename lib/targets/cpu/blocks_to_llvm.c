@@ -280,10 +280,12 @@ static void describe_kernel(const outliner *o, const char *name, MlirValue site,
   }
   MlirAttribute parameters = mlirDenseI64ArrayGet(context, (intptr_t)o->passed.count, sizes);
   FR_PUSH(o->l->arena, o->l->gpu_kernels,
-          fr_dictionary_attr(context, FR_ATTRS({"name", fr_string_attr(context, name)},
-                                               {"site", fr_get_attr(fr_definer(site), "value")},
-                                               {"parameters", parameters},
-                                               {"can_fail", mlirBoolAttrGet(context, can_fail)})));
+          fr_dictionary_attr(context,
+                             FR_ATTRS({"name", fr_string_attr(context, name)},
+                                      {"site", fr_get_attr(fr_definer(site), "value")},
+                                      {"parameters", parameters},
+                                      {"device", fr_int_attr(context, fr_device_of(o->blocks))},
+                                      {"can_fail", mlirBoolAttrGet(context, can_fail)})));
 }
 
 static void emit_launch(outliner *o, const char *name, bool can_fail) {

@@ -57,9 +57,9 @@ static const fr_tensor_spec idle[] = {{"geometry", FR_INT64, {0}, false, 1, n}};
 static fr_artifact_gpu sample_image(const char *target, const char *version) {
   static const int64_t sizes[] = {4, 8, 8, 8, 4};
   static const fr_artifact_kernel kernels[] = {
-      [KERNEL_ADD] = {"add", SITE_FUNCTION, sizes, 4, false},
-      [KERNEL_GATHER] = {"gather", SITE_INDEX, sizes, 5, true},
-      [KERNEL_IDLE] = {"idle", SITE_FUNCTION, NULL, 0, false}};
+      [KERNEL_ADD] = {"add", SITE_FUNCTION, sizes, 4, false, 0},
+      [KERNEL_GATHER] = {"gather", SITE_INDEX, sizes, 5, true, 0},
+      [KERNEL_IDLE] = {"idle", SITE_FUNCTION, NULL, 0, false, 0}};
   static char images[8][sizeof kernels_text + 64];
   static size_t used;
   char *image = images[used++ % FR_COUNT(images)];
