@@ -43,10 +43,10 @@ static MlirValue beats(fr_builder *b, const fr_reduction *kind, MlirValue x, Mli
 static MlirValue combine(fr_builder *b, const fr_reduction *kind, MlirValue x, MlirValue y) {
   bool is_max = kind->combine == FR_REDUCE_MAX;
   if (!is_float(fr_type(x))) {
-    static const char *const names[][2] = {{"arith.addi", "arith.addi"},
-                                           {"arith.muli", "arith.muli"},
-                                           {"arith.maxsi", "arith.maxui"},
-                                           {"arith.minsi", "arith.minui"}};
+    static const char *const names[][2] = {[FR_REDUCE_ADD] = {"arith.addi", "arith.addi"},
+                                           [FR_REDUCE_MUL] = {"arith.muli", "arith.muli"},
+                                           [FR_REDUCE_MAX] = {"arith.maxsi", "arith.maxui"},
+                                           [FR_REDUCE_MIN] = {"arith.minsi", "arith.minui"}};
     return fr_binary(b, names[kind->combine][kind->is_unsigned], x, y);
   }
   if (kind->combine == FR_REDUCE_MUL)
