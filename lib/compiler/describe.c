@@ -1,6 +1,7 @@
-// Reads the module attributes that lib/targets/cpu/to_llvm.c writes.
+// Reads the module attributes that lib/targets/llvm/to_llvm.c writes.
 #include "lib/compiler/describe.h"
 #include "lib/passes/passes.h"
+#include "lib/targets/llvm/passes.h"
 
 static MlirAttribute member(MlirAttribute dictionary, const char *name) {
   return mlirDictionaryAttrGetElementByName(dictionary, fr_str(name));

@@ -8,6 +8,7 @@
 #include "lib/targets/cpu/cpu.h"
 #include "lib/targets/gpu/codegen.h"
 #include "lib/targets/gpu/passes.h"
+#include "lib/targets/llvm/passes.h"
 #include "lib/targets/math/passes.h"
 
 #include <pthread.h>
@@ -29,7 +30,7 @@ static const fr_pass_def *const passes[] = {
     &fr_cpu_block_rows,
     &fr_cpu_pack_weights,
     &fr_cpu_schedule,
-    &fr_cpu_kernel_to_llvm,
+    &fr_kernel_to_llvm,
     &fr_cpu_return_on_failure,
     &fr_gpu_legalize,
     &fr_place_kernels,

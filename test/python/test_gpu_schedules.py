@@ -1,4 +1,4 @@
-"""Each GPU schedule, at sizes on both sides of its thresholds, and what it costs in memory traffic."""
+"""Each GPU schedule, at sizes on both sides of its thresholds, and its memory traffic."""
 
 import subprocess
 

@@ -75,7 +75,16 @@ def test_the_tool_changes_a_mutable_argument_once(tmp_path):
 
     build(add_one, BufferType("float32", [3])).save(tmp_path / "model.fer")
     np.save(tmp_path / "x.npy", np.zeros(3, np.float32))
-    options = "--profile --trace trace.json model.fer --input x.npy --updated y.npy".split()
+    options = [
+        "--profile",
+        "--trace",
+        "trace.json",
+        "model.fer",
+        "--input",
+        "x.npy",
+        "--updated",
+        "y.npy",
+    ]
     done = subprocess.run(
         [BUILD / "bin/ferrule-run", *options], cwd=tmp_path, capture_output=True, text=True
     )

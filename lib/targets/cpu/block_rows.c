@@ -5,7 +5,7 @@
 // Out: its last counter counts blocks of rows. Each inner loop has a new first counter, for the
 //      row in the block, so that it can fill vectors or tiles. The scratch holds the whole block.
 //      A loop over whole scratch buffers just grows longer.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/cpu/schedule.h"
 
 enum {
   PRODUCT_ROWS = 12,    // two tiles; small blocks leave tasks for every thread
@@ -31,7 +31,8 @@ static bool has_only_scalar_accesses(MlirValue buffer) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     fr_access access;
     if (!fr_match_access(user, &access) || !mlirTypeIsAIndex(fr_type(access.offset)) ||
-        mlirTypeIsAVector(fr_type(fr_result_count(user) ? fr_result(user, 0) : fr_operand(user, 0))))
+        mlirTypeIsAVector(
+            fr_type(fr_result_count(user) ? fr_result(user, 0) : fr_operand(user, 0))))
       return false;
   }
   return true;
@@ -50,7 +51,8 @@ static bool match_block(recurrence *r, MlirBlock block, bool is_step) {
     if (fr_op_is(op, "kernel.parallel") && has_outer_extents(r, op)) {
       FR_PUSH(r->arena, r->stages, op);
       r->has_steps |= is_step;
-    } else if (!is_step && fr_op_is(op, "kernel.scratch") && has_only_scalar_accesses(fr_result(op, 0))) {
+    } else if (!is_step && fr_op_is(op, "kernel.scratch") &&
+               has_only_scalar_accesses(fr_result(op, 0))) {
       FR_PUSH(r->arena, r->scratches, op);
       r->widest = count_of(op) > r->widest ? count_of(op) : r->widest;
     } else if (is_step || !fr_op_is(op, "kernel.ordered") || !has_outer_extents(r, op) ||

@@ -1,5 +1,5 @@
 // A kernel.blocks becomes a gpu.func, and a call that has the runtime launch it.
-#include "lib/targets/cpu/to_llvm.h"
+#include "lib/targets/llvm/to_llvm.h"
 
 #include <ctype.h>
 #include <mlir-c/Dialect/LLVM.h>

@@ -1,6 +1,6 @@
 // Cutting the loops at the top of a kernel into tasks for threads. How they are cut depends on the
 // sizes alone, so results do not change with the number of threads.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/cpu/schedule.h"
 
 enum {
   TASK_ELEMENTS = 4096,

@@ -1,35 +1,13 @@
-// Matrix products: a sum of products in which one factor ignores the rows, the other the columns.
+// Matrix products on a CPU: tiles of registers over packed panels.
 #ifndef FERRULE_TARGETS_CPU_MATMUL_H
 #define FERRULE_TARGETS_CPU_MATMUL_H
 
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/cpu/schedule.h"
+#include "lib/targets/lanes/products.h"
 
 // On a load of the right factor whose memory is in panels of this many columns, each
 // [depth][width].
 #define FR_ATTR_PANEL_WIDTH "cpu.panel_width"
-
-typedef struct fr_product {
-  MlirOperation parallel, reduce;
-  MlirValue lhs, rhs;
-  size_t column;            // a counter of `parallel`
-  bool is_row[FR_MAX_RANK]; // counters that are neither make batches
-  fr_estimate along_columns, along_depth;
-
-  // The register tile: `tile_rows` by `vectors` registers of `lanes` elements.
-  fr_dtype dtype;
-  unsigned lanes, vectors, tile_rows;
-  int64_t panel_width;
-} fr_product;
-
-// products.c
-bool fr_match_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel, fr_product *out);
-// One with too few columns for a tile. Its lanes run along the depth, so a panel is one column.
-bool fr_match_narrow_product(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel,
-                             fr_product *out);
-// Sets the register tile of a product that has its dtype and its column.
-void fr_choose_tile(const fr_cpu *cpu, fr_product *product);
-MlirValue fr_column_counter(const fr_product *product);
-MlirValue fr_depth_counter(const fr_product *product);
 
 // A matrix in memory, for a tile. The numbers are indices, and count elements.
 typedef struct fr_tile_operand {

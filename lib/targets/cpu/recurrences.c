@@ -1,6 +1,6 @@
 // The schedule of a recurrence: a task takes one block of rows through all the steps, while their
 // state stays in its cache. Each loop inside gets tiles or lanes of its own.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/cpu/schedule.h"
 
 #include <stdlib.h>
 

@@ -9,8 +9,8 @@
 //      kernels find their inputs written.
 #include "dialects/kernel/language.h"
 #include "lib/passes/kernel/launches.h"
-#include "lib/targets/cpu/lanes.h"
 #include "lib/targets/gpu/passes.h"
+#include "lib/targets/lanes/lanes.h"
 
 typedef struct masker {
   fr_arena *arena;

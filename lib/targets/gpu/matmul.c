@@ -4,8 +4,8 @@
 // threads compute the factors' elements into shared memory, while the next stretch is already on
 // its way into registers. Each thread sums 4 by 4 or 8 by 8 products, in the order of their terms.
 // The sums pass through shared memory, so that the rest of the kernel runs along whole rows.
-#include "lib/targets/cpu/matmul.h"
 #include "lib/targets/gpu/schedule.h"
+#include "lib/targets/lanes/products.h"
 
 enum {
   SIDE_THREADS = 16,

@@ -4,8 +4,8 @@
 #define FERRULE_TARGETS_GPU_SCHEDULE_H
 
 #include "lib/passes/kernel/launches.h"
-#include "lib/targets/cpu/lanes.h"
 #include "lib/targets/gpu/target.h"
+#include "lib/targets/lanes/lanes.h"
 
 #define FR_BLOCK_THREADS 256
 

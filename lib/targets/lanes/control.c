@@ -1,5 +1,5 @@
 // Branches and counted loops for all lanes at once. A branch masks the lanes that do not take it.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 
 static void yield_in_lanes(fr_emitter *body, MlirBlock original) {
   MlirOperation yield = mlirBlockGetTerminator(original);

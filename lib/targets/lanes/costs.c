@@ -1,5 +1,5 @@
 // A rough model of a loop's speed, to choose the counter that runs along the lanes.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Builders for the vector dialect.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 
 enum { MAX_LANES = 128 };
 

@@ -1,5 +1,5 @@
 // Loads, stores and checks for all lanes at once.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 
 static MlirValue all_masks(fr_emitter *e, MlirValue original) {
   fr_lanes own = original.ptr ? fr_lanes_of(e, original) : (fr_lanes){0};

@@ -1,5 +1,5 @@
 // Recognising a matrix product in a kernel, and choosing its register tile.
-#include "lib/targets/cpu/matmul.h"
+#include "lib/targets/lanes/products.h"
 
 #include <math.h>
 

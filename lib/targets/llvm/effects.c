@@ -1,6 +1,6 @@
 // Atomics and printing in the LLVM dialect.
 #include "dialects/kernel/language.h"
-#include "lib/targets/cpu/to_llvm.h"
+#include "lib/targets/llvm/to_llvm.h"
 
 #include <string.h>
 

@@ -2,14 +2,14 @@
 //
 // A buffer becomes a struct of its address and its dynamic sizes, and an index list an array.
 // Every function takes the fr_abi_call as its first argument.
-#ifndef FERRULE_TARGETS_CPU_TO_LLVM_H
-#define FERRULE_TARGETS_CPU_TO_LLVM_H
+#ifndef FERRULE_TARGETS_LLVM_TO_LLVM_H
+#define FERRULE_TARGETS_LLVM_TO_LLVM_H
 
 #include "dialects/kernel/kernel.h"
 #include "ferrule/conversion.h"
 #include "lib/ir/inspect.h"
 #include "lib/runtime/abi.h"
-#include "lib/targets/cpu/cpu.h"
+#include "lib/targets/llvm/passes.h"
 
 // On the call that reports a failed check, after which nothing more may run.
 #define FR_ATTR_ENDS_FUNCTION "ferrule.ends_function"
@@ -31,7 +31,7 @@ typedef struct fr_lowering {
   size_t symbol_count;
 } fr_lowering;
 
-// llvm_builder.c
+// builder.c
 MlirType fr_llvm_pointer(const fr_builder *b);
 MlirType fr_i64(const fr_builder *b);
 MlirValue fr_const_i64(fr_builder *b, int64_t value);
@@ -57,7 +57,7 @@ MlirValue fr_call_context(const fr_builder *b);
 MlirValue fr_context_member(fr_builder *b, size_t offset);
 MlirOperation fr_call_runtime(fr_builder *b, size_t member, fr_values arguments, MlirType result);
 
-// indices_to_llvm.c
+// indices.c
 MlirValue fr_llvm_multiply(fr_builder *b, MlirValue x, MlirValue y, MlirValue *overflowed);
 
 // to_llvm.c
@@ -77,11 +77,11 @@ typedef struct fr_conversion_rules {
 } fr_conversion_rules;
 extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effects_to_llvm;
 
-// tasks_to_llvm.c
+// tasks.c
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.
 void fr_outline_grid(fr_lowering *l, MlirOperation grid);
 
-// blocks_to_llvm.c
+// blocks.c
 // The same for a kernel.blocks, whose function is in the module's gpu.module.
 void fr_outline_blocks(fr_lowering *l, MlirOperation blocks);
 // Inside a kernel.blocks. The thread goes on afterwards.

@@ -1,10 +1,10 @@
 // Emitting a kernel's scalar code again, with one loop counter spread over the lanes of vectors.
-#ifndef FERRULE_TARGETS_CPU_LANES_H
-#define FERRULE_TARGETS_CPU_LANES_H
+#ifndef FERRULE_TARGETS_LANES_LANES_H
+#define FERRULE_TARGETS_LANES_LANES_H
 
 #include "dialects/kernel/kernel.h"
 #include "lib/ir/inspect.h"
-#include "lib/targets/cpu/cpu.h"
+#include "lib/targets/lanes/processor.h"
 
 // What became of a scalar. Index arithmetic is redone in `index`, whatever width it had.
 typedef struct fr_lanes {
@@ -45,11 +45,11 @@ void fr_emit_op(fr_emitter *e, MlirOperation op);
 // As if nothing intercepted `op` itself.
 void fr_emit_plainly(fr_emitter *e, MlirOperation op);
 
-// lanes_memory.c
+// memory.c
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access);
 void fr_emit_lane_check(fr_emitter *e, MlirOperation op);
 
-// lanes_control.c
+// control.c
 // False, having emitted nothing, unless `op` is an scf.if or an scf.for and there are lanes.
 bool fr_emit_control_in_lanes(fr_emitter *e, MlirOperation op);
 
@@ -150,31 +150,5 @@ fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial p
 // Over part of the first counter's range if `first` is not NULL.
 fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first);
 void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial);
-
-// grids.c
-// `cost` is an f32, in cycles for each task.
-fr_emitter *fr_open_grid(fr_emitter *e, fr_values extents, MlirValue cost);
-// `cycles` times each of `counts`, as an f32.
-MlirValue fr_task_cost(fr_builder *b, double cycles, fr_values counts);
-// Turns a loop at the top of a kernel into tasks.
-void fr_spread_parallel(fr_emitter *e, MlirOperation op);
-// Does that for the ops of `block` before `end`, which may be null; the rest run where they are.
-void fr_spread_block(fr_emitter *e, MlirBlock block, MlirOperation end);
-
-// attention.c
-// False, having emitted nothing, unless `op` is attention.
-bool fr_spread_attention(fr_emitter *e, MlirOperation op);
-
-// matmul.c
-// False, having emitted nothing, unless `op` is a matrix product that is worth tiling.
-bool fr_spread_matmul(fr_emitter *e, MlirOperation op);
-// The same inside a task, for a product whose right factor is packed.
-bool fr_emit_matmul(fr_emitter *e, MlirOperation op);
-
-// recurrences.c
-// On the kernel.parallel whose positions --cpu-block-rows has made blocks of rows.
-#define FR_ATTR_ROW_BLOCKS "cpu.row_blocks"
-// False, having emitted nothing, unless `op` is such a loop.
-bool fr_spread_recurrence(fr_emitter *e, MlirOperation op);
 
 #endif

@@ -1,6 +1,6 @@
 // Values that are equal in all lanes stay scalar, and indices that step evenly stay a start and a
 // stride, so that a load can tell a broadcast, a plain vector and a gather apart.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 #include "dialects/kernel/language.h"
 
 #include <string.h>

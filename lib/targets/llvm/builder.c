@@ -1,5 +1,5 @@
 // Builders for the LLVM dialect.
-#include "lib/targets/cpu/to_llvm.h"
+#include "lib/targets/llvm/to_llvm.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 

@@ -1,5 +1,5 @@
 // Loops inside one task.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 
 size_t fr_cut_spans(fr_emitter *e, MlirValue begin, MlirValue end, unsigned lanes, unsigned unroll,
                     fr_span spans[2]) {

@@ -1,5 +1,5 @@
 // Reductions inside one task. The order of a sum depends on the sizes and the CPU alone.
-#include "lib/targets/cpu/lanes.h"
+#include "lib/targets/lanes/lanes.h"
 
 #include <math.h>
 

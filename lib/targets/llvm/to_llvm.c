@@ -5,7 +5,7 @@
 // and
 //      vector ops; module attributes that describe the entry points, weights, state and source
 //      lines.
-#include "lib/targets/cpu/to_llvm.h"
+#include "lib/targets/llvm/to_llvm.h"
 #include "lib/passes/kernel/launches.h"
 
 size_t fr_intern(fr_arena *arena, fr_attr_list *list, fr_map *numbers, const void *key,
@@ -296,7 +296,7 @@ static bool run(MlirOperation module, const fr_options *options) {
   return lowered;
 }
 
-const fr_pass_def fr_cpu_kernel_to_llvm = {
+const fr_pass_def fr_kernel_to_llvm = {
     .flag = "convert-kernel-to-llvm",
     .summary = "Lower scheduled kernels and their host functions for the runtime",
     .depends = "kernel, llvm, arith, gpu, math, scf, cf, vector",

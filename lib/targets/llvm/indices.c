@@ -1,6 +1,6 @@
 // Rebinds, index lists, checks and guards in the LLVM dialect.
 #include "lib/ir/size_terms.h"
-#include "lib/targets/cpu/to_llvm.h"
+#include "lib/targets/llvm/to_llvm.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 #include <string.h>

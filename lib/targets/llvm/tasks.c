@@ -1,5 +1,5 @@
 // A kernel.grid becomes a function that runs a range of its tasks, numbered in row-major order.
-#include "lib/targets/cpu/to_llvm.h"
+#include "lib/targets/llvm/to_llvm.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 
