@@ -103,6 +103,11 @@ def test_resizing_is_compiled_for_each_size_unless_it_repeats():
     check(model_of(text % '"linear"', scales=floats([1, 1, 1.5, 2])), *calls, compilations=2)
 
 
+def test_sizes_with_other_names_may_be_equal():
+    text = "g (float[n, c] x, float[m] s) => (float[?, ?] y) { y = LayerNormalization(x, s) }"
+    check(model_of(text), (normal(2, 3), normal(3)), (normal(2, 3, seed=1), normal(3)))
+
+
 def test_a_branch_on_data():
     model = model_of(
         """g (float[n, 9] x, bool flag) => (float[n, 9] y) {

@@ -20,6 +20,7 @@ from ferrule._buffer import Buffer
 from ferrule._capture import Weight
 from ferrule._context import current_trace
 from ferrule._devices import DeviceRef
+from ferrule._dim import Dim
 from ferrule._graph import Graph
 from ferrule._source import located
 from ferrule._tensor import Tensor
@@ -40,6 +41,8 @@ from ferrule.onnx._values import (
 )
 
 _MAX_DEPTH = 32
+# In the error for sizes that may well be equal, where a rule has not had them compared.
+_UNRELATED_SYMBOLS = "a symbol matches only itself"
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 
 # A value is None once the node that makes it has been refused.
@@ -89,6 +92,8 @@ def _standard_function(schema: Any, node: Any, opset: int, inputs: list[Value | 
     else:
         text = schema.get_function_with_opset_version(best(schema.function_opset_versions))
     if not text:
+        if any(x and isinstance(getattr(x.tensor, "size", 0), Dim) for x in inputs):
+            raise NeedsShapes
         raise UnsupportedError("these operand types or attributes")
     return onnx.FunctionProto.FromString(text)
 
@@ -211,6 +216,8 @@ class Importer:
         except TraceError as error:
             raise NeedsShapes from error
         except (Error, ValueError, IndexError, TypeError) as error:
+            if _UNRELATED_SYMBOLS in str(error):
+                raise NeedsShapes from error
             if scope.depth > 1:
                 raise
             kind = type(error) if isinstance(error, Error) else FormatError
