@@ -68,7 +68,8 @@ static void devices(void) {
   fr_value on_gpu;
   fr_tensor_type type = {FR_FLOAT32, .device = {FR_DEVICE_GPU, 1}};
   EXPECT_OK(fr_graph_input(g, NULL, &type, FR_INPUT_TENSOR, &on_gpu));
-  EXPECT_CODE(binary("add", on_gpu, input(FR_FLOAT32, "")), DEVICE, "gpu:1 and cpu");
+  EXPECT_CODE(binary("add", on_gpu, input(FR_FLOAT32, "3")), DEVICE, "gpu:1 and cpu");
+  EXPECT_OK(binary("add", on_gpu, input(FR_FLOAT32, "")));
   EXPECT_OK(binary("pow", on_gpu, integer(-1)));
   EXPECT_OK(fr_graph_type_of(g, out, &type));
   EXPECT(type.device.kind == FR_DEVICE_GPU && type.device.index == 1);
