@@ -82,6 +82,15 @@ def test_numbers_that_change():
             check(function, torch.randn(3), shift, scale, compiled=compiled)
 
 
+def test_a_stride_that_changes_is_traced_again():
+    def function(x, weight, stride):
+        return functional.conv1d(x, weight, stride=stride)[..., ::stride] + 1
+
+    compiled = strict(function, dynamic=True)
+    for stride in 2, 3:
+        check(function, torch.randn(2, 3, 30), torch.randn(4, 3, 5), stride, compiled=compiled)
+
+
 def test_sizes_that_depend_on_data():
     def function(x):
         kept = x[x > 0]

@@ -76,6 +76,9 @@ class Lowering:
         call = Call(node, self.sizes)
         try:
             args, options = map_arg((node.args, node.kwargs), self.value)
+            for each in node.all_input_nodes:
+                if isinstance(size := traced_value(each), torch.SymInt):
+                    call.integers[self.value(each)] = size
             self.locate(node)
             tags = getattr(node.target, "tags", ())
             if node.target in _BROADCASTING or torch.Tag.pointwise in tags:

@@ -14,11 +14,11 @@ import torch
 
 import ferrule.functional as F
 from ferrule._devices import DeviceRef
-from ferrule._dim import Size
+from ferrule._dim import Size, greater
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.errors import UnsupportedError
-from ferrule.torch._sizes import Sizes
+from ferrule.torch._sizes import Sizes, example_of
 from ferrule.torch._tensors import DTYPES, device_of
 
 _R = TypeVar("_R", bound=Callable[..., Any])
@@ -33,6 +33,8 @@ class Call:
         self.node, self.sizes = node, sizes
         value = node.meta.get("val")
         self.results: Sequence[Any] = value if isinstance(value, tuple | list) else [value]
+        # The symbolic integers among its arguments, as PyTorch has them.
+        self.integers: dict[Size, torch.SymInt] = {}
 
     @property
     def _first(self) -> torch.Tensor:
@@ -53,6 +55,18 @@ class Call:
     def example(self, position: int) -> Any:
         """An argument as PyTorch traced it: tensors have strides, and no elements."""
         return torch.fx.node.map_arg(self.node.args[position], lambda node: node.meta["val"])
+
+    def fixed(self, value: Any) -> int:
+        """An integer argument that must be a constant. PyTorch traces again for another value."""
+        if isinstance(value, int):
+            return value
+        size = self.integers.get(value)
+        if size is None or example_of(size) is None:
+            raise UnsupportedError("a step that depends on data")
+        number = int(size)
+        # An exported program has no guards.
+        F.bound_size(greater(value - number, number - value), 0)
+        return number
 
     def operand(self, value: Any, dtype: DType | None = None) -> Tensor:
         """A tensor or a number on the result's device, in the type that `dtype` is computed in.

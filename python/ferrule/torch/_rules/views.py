@@ -67,8 +67,7 @@ def _first_position(start: Size | None, size: Size, example: Any) -> Size:
 def slice_(
     call: Call, x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
 ) -> Tensor:
-    axis = axis_of(x, dim)
-    require(isinstance(step, int), "a symbolic step")
+    axis, step = axis_of(x, dim), call.fixed(step)
     count = call.results[0].shape[axis]
     if step > 1 or not (isinstance(count, int) or call.sizes.can_express(count.node.expr)):
         return x[along(axis, slice(start, end, step))]
@@ -86,8 +85,8 @@ def slice_scatter(
     end: Any = None,
     step: Any = 1,
 ) -> Tensor:
-    require(isinstance(step, int), "a symbolic step")
-    return F.scatter(x, along(axis_of(x, dim), slice(start, end, step)), convert(source, x.dtype))
+    key = along(axis_of(x, dim), slice(start, end, call.fixed(step)))
+    return F.scatter(x, key, convert(source, x.dtype))
 
 
 @rule("select.int")

@@ -16,15 +16,16 @@ from ferrule.torch._rules.table import Call, require, rule
 Ints = Sequence[int]
 
 
-def _for_each(count: int, values: int | Ints) -> list[int]:
-    listed = [values] if isinstance(values, int) else list(values)
-    require(all(isinstance(value, int) for value in listed), "a symbolic window")
+def _for_each(call: Call, count: int, values: int | Ints) -> list[int]:
+    listed = [values] if isinstance(values, int) else list(map(call.fixed, values))
     return listed * count if len(listed) == 1 else listed
 
 
-def _geometry(count: int, stride: Ints, padding: Ints, dilation: Ints) -> dict[str, Any]:
+def _geometry(
+    call: Call, count: int, stride: Ints, padding: Ints, dilation: Ints
+) -> dict[str, Any]:
     given = {"stride": stride, "padding": padding, "dilation": dilation}
-    return {name: _for_each(count, values) for name, values in given.items()}
+    return {name: _for_each(call, count, values) for name, values in given.items()}
 
 
 def _spread_back(
@@ -54,10 +55,10 @@ def convolution(
     output_padding: Ints,
     groups: int,
 ) -> Tensor:
-    geometry = _geometry(x.ndim - 2, stride, padding, dilation)
+    geometry, groups = _geometry(call, x.ndim - 2, stride, padding, dilation), call.fixed(groups)
     if not transposed:
         return F.conv(x, weight, bias, groups=groups, **geometry)
-    extra = _for_each(x.ndim - 2, output_padding)
+    extra = _for_each(call, x.ndim - 2, output_padding)
     return F.conv_transpose(x, weight, bias, output_padding=extra, groups=groups, **geometry)
 
 
@@ -76,10 +77,10 @@ def convolution_backward(
     groups: int,
     wanted: Sequence[bool],
 ) -> list[Tensor]:
-    geometry = _geometry(x.ndim - 2, stride, padding, dilation)
+    geometry, groups = _geometry(call, x.ndim - 2, stride, padding, dilation), call.fixed(groups)
     if transposed:
         # With a dilation, the output padding may leave room for windows that had no input.
-        extra = _for_each(x.ndim - 2, output_padding)
+        extra = _for_each(call, x.ndim - 2, output_padding)
         padded = F.pad(gradient, [(0, 0), (0, 0), *((p, p) for p in geometry["padding"])])
         key = [slice(size - cut) for size, cut in zip(padded.shape[2:], extra, strict=True)]
         geometry["padding"], pair = 0, (padded[(..., *key)], x)
@@ -99,7 +100,7 @@ def _pool_geometry(
     call: Call, window: Ints, stride: Ints, padding: int | Ints, dilation: int | Ints = 1
 ) -> list[Any]:
     given = window, stride or window, padding, dilation
-    return [_for_each(_pooled_rank(call), values) for values in given]
+    return [_for_each(call, _pooled_rank(call), values) for values in given]
 
 
 @rule("max_pool2d_with_indices.default max_pool3d_with_indices.default")
@@ -178,7 +179,7 @@ def avg_pool_backward(
     shares = call.operand(gradient) / divisors
     planes = shares.reshape(math.prod(x.shape[:first]), 1, *shares.shape[first:])
     ones = F.ones((1, 1, *geometry[0]), shares.dtype, x.device)
-    steps = _geometry(x.ndim - first, *geometry[1:])
+    steps = _geometry(call, x.ndim - first, *geometry[1:])
     return _spread_back(planes, ones, x.shape[first:], 1, **steps).reshape(x.shape)
 
 
