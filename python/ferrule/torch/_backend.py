@@ -45,7 +45,7 @@ def _report(refused: dict[Node, str], *, strict: bool) -> None:
 
 
 def _compile_aten(module: GraphModule, _: object, *, strict: bool, fusion: bool) -> Any:
-    from functorch.compile import make_boxed_func
+    from functorch.compile import make_boxed_func  # type: ignore[import-untyped]
 
     from ferrule.torch._partition import Partition
 

@@ -201,7 +201,7 @@ def _is_derived_size(node: Node) -> bool:
 
 
 def _users(node: Node) -> Iterable[Node]:
-    return node.users
+    return list(node.users)
 
 
 def _changes(node: Node) -> bool:

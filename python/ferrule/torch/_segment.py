@@ -110,7 +110,7 @@ class Segment:
         return lowering.refused
 
 
-class CompiledSegment(torch.nn.Module):
+class CompiledSegment(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, segment: Segment, model: Model) -> None:
         super().__init__()
         self.model = model

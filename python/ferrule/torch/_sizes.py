@@ -52,7 +52,7 @@ def sizes_in(value: object) -> Iterator[tuple[int | None, torch.SymInt]]:
 
 def example_of(size: Any) -> int | None:
     """The value that a size had when it was traced; None if that depends on data."""
-    return size if isinstance(size, int) else size.node.hint  # type: ignore[no-any-return]
+    return size if isinstance(size, int) else size.node.hint
 
 
 def memory_order(tensor: torch.Tensor) -> list[int] | None:
