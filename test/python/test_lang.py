@@ -353,3 +353,27 @@ def test_print(device, capfd):
         "size 2\nat|1|0.1|1.0000000149011612e+19|True|200|-3\n"
         "{0.100} %s [100000.0, 0.1] (2,) inf!\n"
     )
+
+
+def test_a_comprehension_keeps_its_variable_to_itself(device):
+    @fl.op
+    def total(out: fl.Out):
+        k = 10
+        for i in fl.foreach(out):
+            out[i] = sum([k * k for k in (1, 2)]) + k
+
+    assert launch(device, total, np.zeros(2, np.int32)).tolist() == [15, 15]
+
+
+def test_a_step_of_zero_is_an_error():
+    @fl.op
+    def count(out: fl.InOut, step: int):
+        for i in fl.foreach(out):
+            for _ in range(0, 6, step):
+                out[i] += 1
+
+    out = np.zeros(1, np.int32)
+    count(out, np.int32(2))
+    assert out[0] == 3
+    with pytest.raises(ValueError, match="the step of a range must not be 0"):
+        count(out, 0)

@@ -148,6 +148,7 @@ def test_in_an_op(tmp_path, source, message):
         ("out[i] = missing", "'missing' is not defined"),
         ("out[i] = endless(i)", "endless calls itself"),
         ("out[i] = sometimes(i)", "returns a value on some paths only"),
+        ("for j in range(0, i, 0): pass", "the step of a range must not be 0"),
         ("for y in x: pass", "loop over a range, and index it"),
         ("if x[0:2] > 0: pass", "use any or all"),
         ("raise ValueError", "write assert condition"),

@@ -13,10 +13,20 @@ static fr_tensor_plan *add(fr_plan *plan, fr_region *region, MlirOperation op, f
   return tensor;
 }
 
-// A constant scalar needs no kernel to store it.
-static fr_tensor_plan *in_the_code(fr_plan *plan, fr_region *region, const fr_tensor_plan *scalar) {
-  fr_tensor_plan *copy = add(plan, region, scalar->op, FR_ROLE_MEMORY, (MlirValue){0}, NULL);
-  copy->shape = scalar->shape;
+static fr_tensor_plan *written(fr_plan *plan, fr_region *region, MlirOperation op,
+                               fr_custom_parameter parameter) {
+  fr_tensor_plan *initial =
+      parameter.operand.ptr ? fr_map_get(&plan->by_value, parameter.operand.ptr) : NULL;
+  return add(plan, region, op, FR_ROLE_SLOT, parameter.result, initial);
+}
+
+// A constant scalar goes in the code, so that it needs no kernel to store it.
+static fr_tensor_plan *only_read(fr_plan *plan, fr_region *region, fr_custom_parameter parameter) {
+  fr_tensor_plan *tensor = fr_map_get(&plan->by_value, parameter.operand.ptr);
+  if (tensor->role != FR_ROLE_SPLAT || tensor->shape.rank)
+    return tensor;
+  fr_tensor_plan *copy = add(plan, region, tensor->op, FR_ROLE_MEMORY, (MlirValue){0}, NULL);
+  copy->shape = tensor->shape;
   return copy;
 }
 
@@ -28,11 +38,8 @@ bool fr_describe_call(fr_plan *plan, fr_region *region, MlirOperation op) {
   fr_tensor_plan **passed = FR_NEW(plan->arena, fr_tensor_plan *, call.count);
   for (size_t i = 0; i < call.count; i++) {
     fr_custom_parameter parameter = call.parameters[i];
-    passed[i] = parameter.operand.ptr ? fr_map_get(&plan->by_value, parameter.operand.ptr) : NULL;
-    if (parameter.result.ptr)
-      passed[i] = add(plan, region, op, FR_ROLE_SLOT, parameter.result, passed[i]);
-    else if (passed[i]->role == FR_ROLE_SPLAT && !passed[i]->shape.rank)
-      passed[i] = in_the_code(plan, region, passed[i]);
+    passed[i] = parameter.result.ptr ? written(plan, region, op, parameter)
+                                     : only_read(plan, region, parameter);
     fr_stored_as(passed[i])->must_store = true;
   }
   fr_tensor_plan *start = add(plan, region, op, FR_ROLE_CALL, (MlirValue){0}, NULL);

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
 from ferrule import _runtime
 from ferrule._devices import Accelerator, DeviceRef
 from ferrule._model import Model
@@ -135,6 +137,8 @@ class Op(Declared):
                 raise located(ArgumentError, f"in a graph, write ops.custom({self.name}, [...])")
             if parameter.tensor:
                 values[number] = _runtime.view(value, f"{self.name}: {parameter.name!r}")
+            elif isinstance(value, np.generic) and not parameter.is_const:
+                values[number] = value.item()
         return values
 
     def device_of(self, arguments: Sequence[Any]) -> DeviceRef:

@@ -52,6 +52,14 @@ def _jumps(statements: Sequence[ast.AST], kind: type) -> bool:
     )
 
 
+def _outside_comprehensions(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, without the `for` clauses whose variables belong to one expression."""
+    if not isinstance(node, ast.comprehension):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_comprehensions(child)
+
+
 class Call(Expressions):
     def __init__(self, source: Source, variables: Variables, depth: int = 0) -> None:
         super().__init__(source, {**variables, **_NO_JUMP})
@@ -137,6 +145,8 @@ class Call(Expressions):
         pass
 
     def visit_Expr(self, node: ast.Expr) -> None:
+        if isinstance(node.value, ast.Constant):  # a docstring, or `...`
+            return
         value = self.visit(node.value)
         if isinstance(node.value, ast.Call | ast.Attribute) and callable(value):
             raise Refusal("this does nothing until it is called: add its arguments in parentheses")
@@ -164,10 +174,7 @@ class Call(Expressions):
         if holds is True:
             return
         given = self.visit(node.msg) if node.msg else f"assert {ast.unparse(node.test)} failed"
-        if not isinstance(holds, Number):
-            raise Refusal(given)
-        message, shown = check_message(given)
-        check(holds, "shape", message, *shown)
+        _require(holds, given)
 
     def visit_If(self, node: ast.If) -> None:
         then, otherwise = (functools.partial(self.run_block, x) for x in (node.body, node.orelse))
@@ -187,7 +194,7 @@ class Call(Expressions):
 
     def _assigned_in(self, node: ast.AST) -> set[str]:
         names = set()
-        for inner in ast.walk(node):
+        for inner in _outside_comprehensions(node):
             if isinstance(getattr(inner, "ctx", None), ast.Store):
                 target = inner
                 while isinstance(target, ast.Subscript):
@@ -264,6 +271,7 @@ class Call(Expressions):
         first, stride = start, step
         is_plain = type(step) is int and step > 0
         if not is_plain:  # count the iterations instead
+            _require(step != 0, "the step of a range must not be 0")
             length = where(step > 0, stop - start, start - stop)
             start, stop, step = 0, apply("floor_divide", length + abs(step) - 1, abs(step)), 1
 
@@ -327,6 +335,15 @@ class Call(Expressions):
             self._loop(node, lambda: self._write_range(node, *numbers))
         else:
             self._loop(node, lambda: self._write_unrolled(node, _builtins.items_of(items)))
+
+
+def _require(holds: Number | bool, complaint: Any) -> None:
+    """Checks a constant while compiling, and anything else at run time."""
+    if isinstance(holds, Number):
+        message, shown = check_message(complaint)
+        check(holds, "shape", message, *shown)
+    elif not holds:
+        raise Refusal(complaint)
 
 
 def _fill_unread(own: Variables, other: Variables) -> None:
