@@ -22,6 +22,8 @@ from ferrule.torch import FallbackWarning
 PASSED, FELL_BACK, UNTRACED, WRONG, FAILED = "passed", "fell back", "not traced", "WRONG", "FAILED"
 # Samples share a graph, since PyTorch takes longer to start a compilation than to trace an op.
 BATCH = 12
+# PyTorch traces these with a wrong shape, which Ferrule finds and reports when the graph runs.
+MISTRACED = {"unique_consecutive": "PyTorch gives a negative dim the wrong rank"}
 TOLERANCES = {torch.float16: 2e-2, torch.bfloat16: 1e-1}
 
 
@@ -100,7 +102,7 @@ def judge_batch(op: Any, batches: Callable[[], list[Any]], options: Any) -> tupl
                     run(op, batches(), "aot_eager_decomp_partition", options, whole)
                 except Exception:
                     continue
-                return FAILED, detail
+                return (UNTRACED, MISTRACED[op.name]) if op.name in MISTRACED else (FAILED, detail)
         else:
             return outcome, detail
     try:

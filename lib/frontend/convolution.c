@@ -204,8 +204,10 @@ fr_status fr_graph_convolution(fr_graph *g, fr_convolution kind, fr_value x, fr_
   MlirValue input = fr_convert(g, terms[0], dtype, (fr_device_ref){0});
   MlirValue other = fr_convert(g, terms[1], dtype, (fr_device_ref){0});
   size_t rank = fr_shape_or_scalar(input).rank, other_rank = fr_shape_or_scalar(other).rank;
-  if ((size_t)kind >= FR_COUNT(kinds))
+  if ((size_t)kind >= FR_COUNT(kinds)) {
     fr_call_fail(g, FR_CODE_ARGUMENT, "%d is not a kind of convolution", (int)kind);
+    return fr_call_return(g, (MlirValue){0}, out);
+  }
   if (groups < 1)
     fr_call_fail(g, FR_CODE_ARGUMENT, "there cannot be %" PRId64 " groups", groups);
   if (dtype == FR_BOOL)

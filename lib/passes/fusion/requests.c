@@ -195,7 +195,7 @@ static void request_piece(fr_plan *plan, fr_element *element, fr_tensor_plan *pi
 
 static void request_pad(fr_plan *plan, fr_element *element) {
   fr_tensor_plan *tensor = element->tensor;
-  fr_size shift[FR_MAX_RANK];
+  fr_size shift[FR_MAX_RANK] = {0};
   for (size_t d = 0; d < tensor->shape.rank; d++)
     shift[d] = fr_graph_size_at(tensor->op, "low", d);
   request_piece(plan, element, tensor->operands.items[0], shift);
