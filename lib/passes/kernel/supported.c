@@ -58,6 +58,8 @@ static int64_t result_count(MlirOperation function) {
 }
 
 static bool check_op(const fr_callee *function, MlirOperation op) {
+  if (strncmp(fr_op_name(op), "graph.", strlen("graph.")) == 0)
+    return fr_op_error(op, "is not fused yet: run --lower-to-kernel first");
   if (!is_supported_op(op))
     return fr_op_error(op, "cannot be compiled: use the kernel, arith, math, scf and vector "
                            "dialects");

@@ -47,6 +47,9 @@ static fr_status describe_nvidia(fr_arena *arena, const char *number, fr_gpu *gp
     return fr_status_create(FR_CODE_UNSUPPORTED,
                             "the GPU '%s' is too old: Ferrule needs sm_80 (Ampere) or later",
                             gpu->name);
+  // Suffixes began with sm_90a.
+  if (*suffix && capability < 90)
+    return unknown(gpu->name);
   gpu->vendor = FR_GPU_NVIDIA;
   gpu->triple = "nvptx64-nvidia-cuda";
   gpu->static_shared_bytes = 48 << 10;
