@@ -124,6 +124,8 @@ class Tensor:
     _trace: Trace | None = None
     _value = 0
     _mutable_input = 0
+    # How many loops and branches were open when it was made.
+    _depth = 0
 
     _type: TensorType | None = None
     # NumPy would write through it to another array, which we cannot.
@@ -380,5 +382,5 @@ def deferred(type: TensorType, initializer: Callable[[], Buffer]) -> Tensor:
 
 def traced(trace: Trace, value: int) -> Tensor:
     tensor = Tensor.__new__(Tensor)
-    tensor._trace, tensor._value = trace, value
+    tensor._trace, tensor._value, tensor._depth = trace, value, trace.depth
     return tensor

@@ -55,6 +55,8 @@ class Trace:
         self.captures = Captures(builder)
         self.inputs: list[Tensor] = []
         self.finished = False
+        # How many loops and branches are open.
+        self.depth = 0
         # Off for code that calls from many lines will share.
         self.records_lines = True
         # Whether the sizes are known, so that the caller can trace again with them as numbers.

@@ -338,6 +338,11 @@ def leak(x):
     return inner[0] + 1
 
 
+def assign_in_a_branch(x):
+    outer = x * 2
+    ops.cond(x[0, 0] > 0, lambda: outer.__setitem__(..., x), lambda: None)
+
+
 def write_inside(x):
     ops.cond(x[0, 0] > 0, lambda: x.__setitem__(0, 1), lambda: None)
 
@@ -375,6 +380,7 @@ def write_inside(x):
         ),
         (leak, ArgumentError, "made inside a loop or a branch"),
         (write_inside, ArgumentError, "cannot be written to inside a loop or a branch"),
+        (assign_in_a_branch, ArgumentError, "cannot assign to a tensor from outside it"),
     ],
 )
 def test_errors_leave_the_graph_usable(program, error, message):

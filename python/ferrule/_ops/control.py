@@ -74,12 +74,16 @@ def _outline(structure: Structure, present: list[bool]) -> str:
 
 
 @contextlib.contextmanager
-def _discarded_on_error(trace: Trace) -> Iterator[None]:
+def _in_region(trace: Trace) -> Iterator[None]:
+    """For tracing into the region that has just begun. An error discards it."""
+    trace.depth += 1
     try:
         yield
     except BaseException:
         trace.builder.cancel()
         raise
+    finally:
+        trace.depth -= 1
 
 
 def _type_numbers(trace: Trace, carry: _Nest, try_step: Callable[[], Sequence[int]]) -> None:
@@ -155,7 +159,7 @@ def scan(
 
     def step(*, on_numbers: bool) -> tuple[tuple[int, ...], _Nest]:
         arguments = trace.builder.begin_scan(carry.values + sequences, count, axis, bool(reverse))
-        with _discarded_on_error(trace):
+        with _in_region(trace):
             before = carry.values if on_numbers else arguments[:count]
             result = f(carry.holding(before), inputs.holding(arguments[count:]))
             trace.locate()
@@ -165,7 +169,7 @@ def scan(
 
     _type_numbers(trace, carry, lambda: step(on_numbers=True)[0])
     after, outputs = step(on_numbers=False)
-    with _discarded_on_error(trace):
+    with _in_region(trace):
         results = trace.builder.end_scan(after + outputs.values, axis)
     return carry.holding(results[:count]), outputs.holding(results[count:])
 
@@ -198,12 +202,12 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 
     def try_step() -> tuple[int, ...]:
         trace.builder.begin_while(())
-        with _discarded_on_error(trace):
+        with _in_region(trace):
             return step(carry.values)
 
     _type_numbers(trace, carry, try_step)
     arguments = trace.builder.begin_while(carry.values)
-    with _discarded_on_error(trace):
+    with _in_region(trace):
         holds = cond(carry.holding(arguments))
         trace.locate()
         after = step(trace.builder.begin_while_body(trace.value(holds)))
@@ -236,7 +240,7 @@ def cond(pred: Any, then: Callable[..., Any], otherwise: Callable[..., Any], *op
         )
     trace.locate()
     trace.builder.begin_cond(trace.value(pred))
-    with _discarded_on_error(trace):
+    with _in_region(trace):
         result = then(*_own_copy(operands))
         trace.locate()
         first = _Nest(trace, result)

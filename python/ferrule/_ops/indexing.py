@@ -124,6 +124,13 @@ def write(x: Tensor, key: object, update: TensorLike) -> None:
             "a graph cannot assign to a tensor from outside it; pass the tensor as a BufferType "
             "input, or assign to a copy()",
         )
+    elif x._depth < trace.depth and not x._mutable_input:
+        # The assignment would happen once, however often the function runs.
+        raise located(
+            ArgumentError,
+            "a loop or a branch cannot assign to a tensor from outside it; pass the tensor as a "
+            "carry or an operand and return it, or assign to a copy()",
+        )
     _assign(x, items, update)
 
 
