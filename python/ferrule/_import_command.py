@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ferrule._graph import Graph
 from ferrule._session import InferenceSession
-from ferrule.errors import ArgumentError, Error
+from ferrule.errors import ArgumentError, Error, FileError
 
 
 def _show(progress: str = "") -> None:
@@ -77,6 +77,7 @@ def _import_exported(path: Path, dims: dict[str, int]) -> Graph:
 
 
 def _write_ir(graph: Graph, path: Path) -> None:
+    from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
     path.write_text(graph.to_text(locations=True), encoding="utf-8")
@@ -84,7 +85,11 @@ def _write_ir(graph: Graph, path: Path) -> None:
     arrays = {
         name: weight.snapshot.to_numpy() for name, weight in weights if weight.snapshot is not None
     }
-    save_file(arrays, path.with_suffix(".safetensors"))
+    beside = path.with_suffix(".safetensors")
+    try:
+        save_file(arrays, beside)
+    except SafetensorError as error:
+        raise FileError(f"cannot write {beside}: {error}") from None
 
 
 def _run(arguments: argparse.Namespace) -> None:

@@ -266,6 +266,25 @@ def test_external_data(saved):
         ferrule.onnx.load(saved)
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "error", "message"),
+    [
+        ("length", "8", ferrule.FormatError, "damaged: it needs 400 bytes, and has 8"),
+        ("offset", "-4", ferrule.FormatError, "damaged: .* at offset -4"),
+        ("location", "itself", ferrule.FileError, "'itself' is missing"),
+        ("location", "x" * 300, ferrule.FileError, "cannot read the data|is missing"),
+    ],
+    ids=["length", "offset", "link", "name"],
+)
+def test_external_data_that_is_described_wrongly(saved, key, value, error, message):
+    saved.with_name("itself").symlink_to("itself")
+    model = onnx.load(saved, load_external_data=False)
+    model.graph.initializer[0].external_data.add(key=key, value=value)
+    saved.write_bytes(model.SerializeToString())
+    with pytest.raises(error, match=message):
+        ferrule.onnx.load(saved)
+
+
 def test_external_data_stays_in_the_models_folder(saved):
     outside = saved.with_suffix(".data").rename(saved.parent.parent / "net.data")
     saved.with_suffix(".data").symlink_to(outside)
@@ -309,6 +328,16 @@ def test_the_command(saved, capsys):
     assert command(capsys, saved, "-o", artifact, "--dim", "batch=2") == (0, "")
     assert InferenceSession().load(artifact).input_types[0].shape == (2, 10)
     assert_multiplies(InferenceSession().load(artifact))
+
+    saved.with_name("taken.safetensors").mkdir()
+    status, message = command(capsys, saved, "-o", saved.with_name("taken.mlir"))
+    assert (status, "cannot write" in message) == (1, True)
+
+    model = model_of(RESHAPE)
+    model.graph.input[0].name = "a\0b"
+    onnx.save(model, saved)
+    status, message = command(capsys, saved, "-o", artifact)
+    assert (status, "null character" in message) == (1, True)
 
     onnx.save(model_of(RESHAPE), saved)
     status, message = command(capsys, saved, "-o", artifact)

@@ -128,15 +128,20 @@ class Source:
             if tensor.data_location == TensorProto.EXTERNAL:
                 return self._external(tensor, dtype)
             return np.asarray(numpy_helper.to_array(tensor))
-        except FormatError:
+        except (FileError, FormatError):
             raise
+        except OSError as error:
+            raise FileError(
+                f"{self.name}: cannot read the data of tensor {tensor.name!r}: {error.strerror}"
+            ) from None
         except (ValueError, OverflowError) as error:
             raise FormatError(f"{self.name}: tensor {tensor.name!r} is damaged: {error}") from None
 
     def _data_file(self, location: str) -> Path:
         if self.path is None:
             raise FormatError(f"{self.name} has external data, so it must be loaded by its path")
-        file = (self.path.parent / location).resolve()
+        # Path.resolve would raise RuntimeError for a link to itself.
+        file = Path(os.path.realpath(self.path.parent / location))
         # A download cache links the model and its data into one other folder.
         folders = self.path.parent.resolve(), self.path.resolve().parent
         if os.path.isabs(location) or not any(map(file.is_relative_to, folders)):
@@ -149,6 +154,9 @@ class Source:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location, offset = entries.get("location", ""), int(entries.get("offset", 0))
         size = math.prod(tensor.dims) * dtype.itemsize
+        length = int(entries.get("length", size))
+        if offset < 0 or length < size:
+            raise ValueError(f"it needs {size} bytes, and has {length} at offset {offset}")
         with self._data_file(location).open("rb") as file:
             if file.read(len(_LFS)) == _LFS:
                 raise FormatError(f"{self.name}: its data {location!r} is {_OTHER_FILES[_LFS]}")

@@ -44,12 +44,14 @@ def _equal(x: Size, y: Size) -> bool:
 
 
 def _divide(x: Size, y: Size) -> Size:
-    """Rounding towards zero. A symbolic size is taken not to be negative."""
-    if isinstance(y, int) and y < 0:
+    """Rounding towards zero."""
+    if not _is_at_least(y, 0):
+        if not _is_at_least(-y, 0):
+            raise NeedsShapes
         return -_divide(x, -y)
-    if isinstance(x, int) and x < 0:
-        return -_divide(-x, y)
-    return 0 if y == 0 else x // y
+    if y == 0:
+        return 0
+    return x // y if _is_at_least(x, 0) else greater(x, 0) // y - greater(-x, 0) // y
 
 
 def _modulo(x: Array, y: Array, fmod: int) -> Any:

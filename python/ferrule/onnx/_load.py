@@ -50,6 +50,13 @@ def _declared_dtype(info: Any) -> Any:
     return dtype_of(info.type.tensor_type.elem_type)
 
 
+def _fits(shape: Sequence[int], declared: Sequence[Size]) -> bool:
+    return len(shape) == len(declared) and all(
+        isinstance(wanted, Dim) or size == wanted
+        for size, wanted in zip(shape, declared, strict=True)
+    )
+
+
 @dataclass(frozen=True)
 class Request:
     """A model, and what is fixed about its inputs."""
@@ -73,17 +80,22 @@ class Request:
 
     def _type_of(self, info: Any) -> TensorType:
         dtype, declared = _declared_dtype(info), info.type.tensor_type
-        if info.name in self.values:
-            return TensorType(dtype, self.values[info.name].shape, self.device)
-        if info.name in self.shapes:
-            return TensorType(dtype, self.shapes[info.name], self.device)
+        value = self.values.get(info.name)
+        given = self.shapes.get(info.name) if value is None else value.shape
         if not declared.HasField("shape"):
-            raise NeedsShapes
+            if given is None:
+                raise NeedsShapes
+            return TensorType(dtype, given, self.device)
         shape: list[Size] = []
         for axis, dim in enumerate(declared.shape.dim):
             name = _size_name(info, axis)
             shape.append(dim.dim_value if name is None else self.dims.get(name, Dim(name)))
-        return TensorType(dtype, shape, self.device)
+        if given is not None and not _fits(given, shape):
+            raise ShapeError(
+                f"{self.source.name}: the input {info.name!r} must have the shape "
+                f"[{', '.join(map(str, shape))}], not {list(given)}"
+            )
+        return TensorType(dtype, shape if given is None else given, self.device)
 
     def _add_inputs(self, importer: Importer) -> dict[str, Value | None]:
         graph, types = importer.graph, {}
@@ -206,7 +218,12 @@ class SpecializingModel:
                 raise
         # In ONNX a symbolic size that turns out to be 1 broadcasts.
         self._fixes_shapes = True
-        return self.specialize(*inputs).execute(*inputs, **options)
+        try:
+            return self.specialize(*inputs).execute(*inputs, **options)
+        except ShapeError:
+            # The inputs were at fault, so later calls need not compile for each size.
+            self._fixes_shapes = False
+            raise
 
     __call__ = execute
 
@@ -256,6 +273,8 @@ def make_request(
     inputs = {info.name: info for info in request.inputs}
     if len(inputs) != len(request.inputs) or "" in inputs:
         raise FormatError(f"{source.name}: its inputs do not have distinct names")
+    if any("\0" in name for name in inputs):
+        raise FormatError(f"{source.name}: the name of an input has a null character")
     names = {
         name
         for info in inputs.values()

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import ferrule.functional as F
-from ferrule._dim import Size
+from ferrule._dim import Size, greater
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.errors import FormatError, ShapeError, UnsupportedError
@@ -32,6 +32,7 @@ from ferrule.onnx._values import (
 )
 
 _MAX_UNROLLED_STEPS = 10_000
+_BRANCHES_DIFFER = "branches whose sizes differ"
 # What says that a body cannot be traced once for all steps or for both outcomes.
 _IRREGULAR = (NeedsShapes, Refused, ShapeError, UnsupportedError)
 
@@ -54,20 +55,27 @@ def _run(node: Node, graph: Any, inputs: Sequence[Value] = ()) -> list[Value]:
 
 @rule("If", on_values=True)
 def _if(node: Node, condition: Value, *, then_branch: Any, else_branch: Any) -> tuple[Value, ...]:
+    depends_on_data = RUN_TIME in condition.sources
+    shapes: list[list[Sequence[Size]]] = []
+
+    def branch(graph: Any) -> list[Tensor]:
+        results = _tensors(_run(node, graph))
+        shapes.append([x.shape for x in results])
+        # Comparing symbolic sizes when the model runs is the last resort.
+        require(depends_on_data or shapes[0] == shapes[-1], _BRANCHES_DIFFER)
+        return results
+
     if known_if_constant(condition) is None:
         refusals = copy.deepcopy(node.importer.refusals)
         try:
+            holds = condition.tensor.reshape(())
             return _at_run_time(
-                F.cond(
-                    condition.tensor.reshape(()),
-                    lambda: _tensors(_run(node, then_branch)),
-                    lambda: _tensors(_run(node, else_branch)),
-                )
+                F.cond(holds, lambda: branch(then_branch), lambda: branch(else_branch))
             )
-        except _IRREGULAR as error:
-            if isinstance(error, Refused) and RUN_TIME in condition.sources:
+        except _IRREGULAR:
+            if depends_on_data:
+                require(len(shapes) < 2, _BRANCHES_DIFFER)
                 raise
-            require(RUN_TIME not in condition.sources, "branches whose sizes differ")
             node.importer.refusals = refusals
     return tuple(_run(node, then_branch if numbers(condition).item() else else_branch))
 
@@ -105,6 +113,13 @@ class _MayStopEarly(Exception):
     pass
 
 
+def _require_no_growth(before: Sequence[Tensor], after: Sequence[Tensor]) -> None:
+    """Other symbolic sizes may be one size under two names, and are compared at run time."""
+    for x, y in zip(before, after, strict=False):
+        for old, new in zip(x.shape, y.shape, strict=False):
+            require(old == new or greater(old, new) != new, "a state that grows")
+
+
 class _Loop:
     def __init__(
         self,
@@ -132,6 +147,7 @@ class _Loop:
             more, after, outputs = self.step(_at_run_time([number])[0], _at_run_time(states))
             if not is_counted and not known_if_constant(more):
                 raise _MayStopEarly
+            _require_no_growth(states, _tensors(after))
             return _tensors(after), _tensors(outputs)
 
         states, outputs = F.scan(advance, _tensors(self.first), F.arange(steps))
@@ -147,6 +163,7 @@ class _Loop:
         def advance(carry: Any) -> Any:
             number, _, states = carry
             more, after, _ = self.step(_at_run_time([number])[0], _at_run_time(states))
+            _require_no_growth(states, _tensors(after))
             return number + 1, more.tensor.reshape(()), _tensors(after)
 
         first = F.zeros((), DType.int64), self.condition.tensor.reshape(()), _tensors(self.first)
@@ -199,7 +216,7 @@ def _loop(
         return _at_run_time(loop.traced_once())
     except _IRREGULAR as error:
         depends_on_data = any(x and RUN_TIME in x.sources for x in (limit, condition))
-        if depends_on_data and isinstance(error, Refused):
+        if depends_on_data and isinstance(error, Refused | NeedsShapes):
             raise
         require(not depends_on_data, "sizes that change, and a trip count that depends on data")
         node.importer.refusals = refusals

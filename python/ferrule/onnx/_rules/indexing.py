@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import ferrule.functional as F
-from ferrule._dim import Size
+from ferrule._dim import Size, greater
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.onnx._rules.table import Node, aligned, along, axis_of, only, require, rule, with_size
@@ -24,8 +24,8 @@ def _slice(
     for start, end, step, axis in zip(*columns, strict=True):
         size = x.shape[axis_of(axis, x.ndim)]
         # Where Python would take nothing, ONNX starts at the first element.
-        if step < 0 and isinstance(start, int) and isinstance(size, int) and start < -size:
-            start = 0
+        if step < 0 and start != -1:
+            start = greater(start, -size)
         key[axis] = slice(start, end, step)
     return x[tuple(key)]
 
