@@ -366,6 +366,13 @@ def test_the_command_takes_exported_programs(tmp_path, capsys):
     assert model.input_types[0].shape == (3, 10)
     np.testing.assert_allclose(call(model, x)[0], layer(x), atol=1e-5)
     assert "it has ['input_0']" in command(capsys, *arguments, "--dim", "rows=3")[1]
+    for content, message in [
+        (arguments[0].read_bytes()[:500], "truncated"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"hello", "not a file of torch.export.save"),
+    ]:
+        arguments[0].write_bytes(content)
+        assert message in command(capsys, *arguments)[1]
 
 
 def test_on_a_gpu(saved, gpu):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
+import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 from torch.export import ExportedProgram
@@ -29,15 +30,28 @@ from ferrule.torch._tensors import obstacle
 _ITEM = torch.ops.aten._local_scalar_dense.default
 
 
+def _what_else(file: BinaryIO) -> str | None:
+    """What a file is, if it is no whole archive. PyTorch would log a traceback for it."""
+    start, is_archive = file.read(32), zipfile.is_zipfile(file)
+    file.seek(0)
+    if is_archive:
+        return None
+    if start.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"
+    return "truncated or damaged" if start.startswith(b"PK") else "not a file of torch.export.save"
+
+
 def _read(path: FilePath) -> ExportedProgram:
     name = os.fsdecode(encode_path(path))
     try:
         with open(name, "rb") as file:
-            return torch.export.load(file)
+            if (what := _what_else(file)) is None:
+                return torch.export.load(file)
     except OSError as error:
         raise FileError(f"cannot read {name}: {error.strerror}") from None
     except Exception as error:  # PyTorch's errors have no common base
         raise FormatError(f"{name} is not a file of torch.export.save: {error}") from error
+    raise FormatError(f"{name} is {what}")
 
 
 def _in_core_ops(program: ExportedProgram) -> ExportedProgram:
