@@ -31,6 +31,9 @@ def takes(out: fl.Out[None, 4], count: int, const: fl.Const[int]):
 def endless(x):
     return endless(x)
 
+def bump(total):
+    total[0] += 1
+
 def sometimes(x):
     if x > 0:
         return x
@@ -234,6 +237,39 @@ def test_what_only_a_run_can_tell(device):
     with pytest.raises(ferrule.DTypeError, match=r"'x'.*float32.*float64"):
         launch(device, differences, x[:9], x.astype(float), x)
     assert launch(device, differences, x[:9], x * x, x * 0 + 1).tolist() == [*range(1, 19, 2)]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("a = [0, 0]\nb = a\nb[0] = i #\nout[0] = a[0]", "'b' shares its list with 'a'"),
+        ("a = [0, 0]\nb = a\na[0] = i #\nout[0] = b[0]", "'a' shares its list with 'b'"),
+        ("a = b = [0, 0]\nb[0] = i #\nout[0] = a[0]", "'b' shares its list with 'a'"),
+        ("a = [[0], [1]]\nfor row in a:\n    row[0] = i #", "'row' shares its list with 'a'"),
+        ("bump([i])", "'total' shares its list with the caller"),
+    ],
+)
+def test_a_list_is_not_changed_behind_another_name(tmp_path, source, message):
+    check_refused(tmp_path, IN_KERNEL, source, message)
+
+
+def test_a_copy_of_a_list_may_change(device):
+    def bumped(given):
+        given = list(given)
+        given[0] += 1
+        return given
+
+    @fl.op
+    def op(out: fl.Out, x: fl.In):
+        for i in fl.foreach(out):
+            rows = [[x[i]], [1.0]]
+            row = rows[0]
+            first = bumped(row)[0]
+            rows[0][0] *= 10
+            out[i] = first + rows[0][0]
+
+    x = floats(range(3))
+    assert launch(device, op, x, x).tolist() == [1, 12, 23]
 
 
 def test_the_checking_mode(device):

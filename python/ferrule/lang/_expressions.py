@@ -15,6 +15,7 @@ from ferrule.lang import _builtins
 from ferrule.lang._arrays import Array, Flat, Span
 from ferrule.lang._flow import Unbound, Variables, choose, negation
 from ferrule.lang._intrinsics import dot
+from ferrule.lang._lists import SharedLists
 from ferrule.lang._numbers import BOOL, Number, Vector
 from ferrule.lang._signature import Declared
 from ferrule.lang._source import Refusal, Source, captured
@@ -86,6 +87,7 @@ class Expressions:
     def __init__(self, source: Source, variables: Variables) -> None:
         self.source = source
         self.variables = variables
+        self.lists = SharedLists(source)
 
     def locate(self, node: ast.AST) -> None:
         """Give this node's line to the ops that follow. The library's go to its caller's."""
@@ -114,6 +116,8 @@ class Expressions:
             if isinstance(value, Array) and value.label in ("empty", "local", "shared"):
                 value.rename(target.id)
             self.variables[target.id] = value
+            if isinstance(target.ctx, ast.Store):
+                self.lists.forget(target.id)
         elif isinstance(target, ast.Tuple | ast.List):
             items = _builtins.items_of(value)
             if len(items) != len(target.elts):
@@ -128,8 +132,10 @@ class Expressions:
     def assign_item(self, target: ast.Subscript, whole: Any, key: Any, value: Any) -> None:
         if isinstance(whole, Array | Flat):
             whole[key] = value
-        else:
-            self.assign(target.value, _builtins.with_item(whole, key, value))
+            return
+        if isinstance(whole, tuple) and isinstance(target.ctx, ast.Store):
+            self.lists.check_store(target)
+        self.assign(target.value, _builtins.with_item(whole, key, value))
 
     def visit_Constant(self, node: ast.Constant) -> Any:
         return captured(repr(node.value), node.value)

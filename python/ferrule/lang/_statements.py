@@ -65,6 +65,9 @@ class Call(Expressions):
         super().__init__(source, {**variables, **_NO_JUMP})
         self.depth = depth
         self.loops: list[ast.stmt] = []
+        if depth:
+            for name in variables:
+                self.lists.receive(name)
 
     def run(self) -> Any:
         self.run_block(self.source.tree.body)
@@ -155,6 +158,10 @@ class Call(Expressions):
         value = self.visit(node.value)
         for target in node.targets:
             self.assign(target, value)
+            if isinstance(value, tuple):
+                self.lists.lend(
+                    target, node.value if target is node.targets[0] else node.targets[0]
+                )
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
@@ -299,6 +306,8 @@ class Call(Expressions):
     def _write_unrolled(self, node: ast.For, items: Sequence[Any]) -> None:
         def iterate(item: Any) -> None:
             self.assign(node.target, item)
+            if isinstance(item, tuple):
+                self.lists.lend(node.target, node.iter)
             self.run_block(node.body)
             self.variables[_SKIPS] = self.variables[_STOPS]
 
