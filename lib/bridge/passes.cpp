@@ -309,6 +309,9 @@ fr_status fr_register_pass(const fr_pass_def *pass) {
   FR_TRY(checkEntry(pass->flag, pass->options));
   if (!pass->run && !pass->rules.count)
     return fr_status_create(FR_CODE_ARGUMENT, "--%s has neither `run` nor `rules`", pass->flag);
+  for (const fr_rule &rule : ArrayRef(pass->rules.items, pass->rules.count))
+    if (!rule.apply)
+      return fr_status_create(FR_CODE_ARGUMENT, "a rule of --%s has no `apply`", pass->flag);
   for (const fr_statistic *statistic : rowsOf<fr_statistic>(pass->statistics))
     if (!isFlag(statistic->name))
       return fr_status_create(FR_CODE_ARGUMENT,

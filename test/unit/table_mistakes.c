@@ -120,6 +120,10 @@ static void test_passes(void) {
   EXPECT_ERROR(fr_register_pass(&(fr_pass_def){.flag = "bad"}), "neither `run` nor `rules`");
   EXPECT_ERROR(fr_register_pipeline(&(fr_pipeline_def){.flag = "bad"}), "has no `build`");
 
+  const fr_rule idle[] = {{.root = "toy.add"}};
+  EXPECT_ERROR(fr_register_pass(&(fr_pass_def){.flag = "bad", .rules = FR_RULES(idle)}),
+               "a rule of --bad has no `apply`");
+
   fr_statistic *const unnamed[] = {&(fr_statistic){0}, NULL};
   EXPECT_ERROR(
       fr_register_pass(&(fr_pass_def){.flag = "bad", .run = toy_lower.run, .statistics = unnamed}),
