@@ -45,6 +45,8 @@ const fr_op_def *fr_added_op_named(const char *name) {
 static _Thread_local fr_inference *trial;
 static _Thread_local size_t nesting;
 
+bool fr_lowering_is_on_trial(void) { return trial != NULL; }
+
 MlirValue fr_graph_refuse(fr_builder *b, fr_code code, const char *format, ...) {
   char text[1024];
   va_list arguments;
@@ -90,6 +92,25 @@ static bool infer_composite(fr_inference *inf) {
   mlirModuleDestroy(holder);
   fr_arena_release(&scratch);
   return !inf->problem;
+}
+
+// Tries `element` too, so that a fault in it is reported here and not from inside a kernel.
+static bool infer_elementwise(fr_inference *inf) {
+  if (!fr_infer_uniform(inf))
+    return false;
+  MlirLocation nowhere = mlirLocationUnknownGet(inf->context);
+  MlirModule holder = mlirModuleCreateEmpty(nowhere);
+  fr_builder b = fr_builder_at_end(mlirModuleGetBody(holder), nowhere);
+  MlirType type = fr_compute_type(inf->context, inf->out->dtype);
+  fr_scalar in[MAX_ARITY];
+  for (size_t i = 0; i < MAX_ARITY; i++)
+    in[i] = (fr_scalar){mlirBlockAddArgument(b.block, type, nowhere), inf->out->dtype};
+  MlirValue result = ((const added_op *)inf->def->data)->def->element(&b, in);
+  MlirType given = result.ptr ? fr_type(result) : (MlirType){0};
+  mlirModuleDestroy(holder);
+  return given.ptr == type.ptr ||
+         fr_reject(inf, FR_CODE_DTYPE, "its `element` must give %s, but gives %s",
+                   fr_type_text(type), given.ptr ? fr_type_text(given) : "nothing");
 }
 
 bool fr_graph_is_composite(MlirOperation op) {
@@ -147,7 +168,7 @@ static void fill_row(added_op *op, const fr_graph_op_def *def) {
   op->row.fold = fr_fold_elementwise;
   op->row.canonicalize = fr_simplify_elementwise;
   op->data = (fr_elementwise){
-      .op = {.infer = fr_infer_uniform, .accepts = def->accepts, .elementwise = true},
+      .op = {.infer = infer_elementwise, .accepts = def->accepts, .elementwise = true},
       .arity = fixed_arity(def->operands),
       .body = def->element,
       .cost = def->cost,

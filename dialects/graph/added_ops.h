@@ -10,5 +10,7 @@ const fr_op_def *fr_added_op_named(const char *name);
 bool fr_graph_is_composite(MlirOperation op);
 // Builds those ops before it, and gives a value of its result's type. Null after an error.
 MlirValue fr_expand_composite(MlirOperation op);
+// Whether this thread runs a lowering only to learn its type, and will discard what it builds.
+bool fr_lowering_is_on_trial(void);
 
 #endif

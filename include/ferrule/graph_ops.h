@@ -10,7 +10,7 @@
 
 FR_BEGIN_DECLS
 
-// These three emit an error and give null if they fail. They give null for a null operand too, so
+// These four emit an error and give null if they fail. They give null for a null operand too, so
 // only the last value of a sequence needs a test.
 
 // Builds graph.`name`, which has one result, and infers its type.
@@ -21,6 +21,11 @@ FR_API MlirValue fr_graph_emit_as(fr_builder *b, const char *name, const fr_tens
 // A constant of rank 0 with the dtype and the device of `like`. The dtype must hold `value`,
 // though a float may round it.
 FR_API MlirValue fr_graph_emit_scalar(fr_builder *b, MlirValue like, double value);
+// Calls a hand-written kernel, as fr_graph_custom does. `module` is its text, which is added to the
+// enclosing module once; so a pass that calls this must run on modules. The function writes one
+// parameter, of type `result`.
+FR_API MlirValue fr_graph_emit_custom(fr_builder *b, const char *module,
+                                      const fr_tensor_type *result, fr_values in);
 // Emits an error in the same way, and gives null.
 FR_API MlirValue fr_graph_refuse(fr_builder *b, fr_code code, const char *format, ...)
     FR_PRINTF(3, 4);

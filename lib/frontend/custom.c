@@ -1,8 +1,12 @@
 // Bringing a module of kernels into a graph's own, and calling it.
 #include "ferrule/custom.h"
+#include "dialects/graph/added_ops.h"
+#include "ferrule/graph_ops.h"
 #include "lib/frontend/graph_state.h"
 #include "lib/passes/graph/custom.h"
 #include "lib/passes/kernel/import.h"
+
+#include <string.h>
 
 // The suffix of a module's symbols. Adding the same module again finds the first copy by it.
 static const char *suffix_for(MlirContext context, const char *text, size_t size) {
@@ -111,4 +115,46 @@ fr_status fr_graph_custom(fr_graph *g, const char *text, size_t size, const fr_v
   for (size_t i = 0; i < out_count; i++)
     out[i] = g->error ? 0 : fr_new_handle(g, fr_term_for(fr_result(op, i)));
   return fr_call_end(g);
+}
+
+// Gives NULL, or what is wrong.
+static const char *import_around(const fr_builder *b, const char *text, const char **callee) {
+  MlirOperation into = mlirBlockGetParentOperation(b->block), entry;
+  if (!fr_op_is(into, "builtin.module"))
+    into = fr_enclosing(into, "builtin.module");
+  MlirModule module;
+  fr_status status = fr_parse_module(b->context, text, strlen(text), "<custom>", &module);
+  if (status) {
+    const char *message = fr_format(b->context, "%s", fr_status_message(status));
+    fr_status_destroy(status);
+    return message;
+  }
+  const char *problem = fr_import_kernels(into, mlirModuleGetOperation(module),
+                                          suffix_for(b->context, text, strlen(text)), &entry);
+  if (!problem)
+    *callee = fr_string_of_attr(fr_get_attr(entry, "sym_name"));
+  mlirModuleDestroy(module);
+  return problem;
+}
+
+MlirValue fr_graph_emit_custom(fr_builder *b, const char *module, const fr_tensor_type *result,
+                               fr_values in) {
+  for (size_t i = 0; i < in.count; i++)
+    if (!in.items[i].ptr)
+      return in.items[i];
+  if (!module || !result)
+    return fr_graph_refuse(b, FR_CODE_ARGUMENT, "graph.custom: needs a module and a result type");
+  fr_shape shape;
+  const char *callee = "", *problem = fr_read_result_shape(b->context, result, &shape);
+  // A trial may lack sizes, and be part of a verifier on several threads, which can load no
+  // dialect.
+  if (!problem && fr_lowering_is_on_trial())
+    return mlirBlockAddArgument(b->block, fr_shape_type(b->context, &shape), b->loc);
+  if (!problem)
+    problem = import_around(b, module, &callee);
+  if (problem)
+    return fr_graph_refuse(b, FR_CODE_FORMAT, "graph.custom: %s", problem);
+  return fr_graph_emit_as(
+      b, "custom", result, in,
+      FR_ATTRS({"callee", mlirFlatSymbolRefAttrGet(b->context, fr_str(callee))}));
 }

@@ -35,7 +35,7 @@ static const char *fault_of_inputs(MlirContext context, const char *name, size_t
   return fr_check_op_inputs(layout, operands, fr_dictionary_attr(context, attrs));
 }
 
-static const char *read_shape(MlirContext context, const fr_tensor_type *type, fr_shape *out) {
+const char *fr_read_result_shape(MlirContext context, const fr_tensor_type *type, fr_shape *out) {
   if (!fr_dtype_name(type->dtype) || type->rank > FR_MAX_RANK)
     return "its result needs a dtype and a rank of at most 16";
   *out = (fr_shape){type->dtype, type->device, .rank = type->rank};
@@ -57,7 +57,7 @@ MlirValue fr_graph_emit_as(fr_builder *b, const char *name, const fr_tensor_type
   for (size_t i = 0; !fault && i < in.count; i++)
     fault = fr_type_problem(fr_type(in.items[i]));
   if (!fault && result)
-    fault = read_shape(b->context, result, &shape);
+    fault = fr_read_result_shape(b->context, result, &shape);
   if (fault)
     return fr_graph_refuse(b, FR_CODE_ARGUMENT, "graph.%s: %s", name, fault);
   fr_inference inf = {0};

@@ -162,4 +162,7 @@ fr_range fr_read_slice(fr_graph *g, const fr_index *slice, size_t axis, fr_size 
 // An index, which may count from the end, as a checked position.
 fr_size fr_read_position(fr_graph *g, fr_size index, size_t axis, fr_size size);
 
+// The type that a pass gives a result. NULL, or what is wrong.
+const char *fr_read_result_shape(MlirContext context, const fr_tensor_type *type, fr_shape *out);
+
 #endif

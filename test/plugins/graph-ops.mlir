@@ -98,3 +98,56 @@ func.func @the_lowering_never_ends(%x: tensor<3xf32>) {
   %r = graph.by_name %x op = by_name : tensor<3xf32> -> tensor<3xf32>
   return
 }
+
+// -----
+
+func.func @an_element_is_missing(%x: tensor<3xi32>) {
+  // expected-error @+1 {{its `element` must give i32, but gives nothing}}
+  %r = graph.forgets_integers %x : tensor<3xi32> -> tensor<3xi32>
+  return
+}
+
+// -----
+
+func.func @an_element_has_another_type(%x: tensor<3xi1>) {
+  // expected-error @+1 {{its `element` must give i1, but gives index}}
+  %r = graph.forgets_integers %x : tensor<3xi1> -> tensor<3xi1>
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @a_kernel_is_added_once
+// CHECK: graph.custom {{.*}} callee = @[[CALLEE:reverse[.0-9a-f]+]]
+// CHECK: graph.custom {{.*}} callee = @[[CALLEE]]
+// CHECK: func.func private @[[CALLEE]]
+// CHECK-NOT: func.func
+func.func @a_kernel_is_added_once(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = graph.by_hand %x : tensor<?xf32> -> tensor<?xf32>
+  %r = graph.by_hand %y : tensor<?xf32> -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}
+
+// -----
+
+func.func @the_kernel_takes_another_dtype(%x: tensor<3xf64>) {
+  // expected-error @+1 {{float64}}
+  %r = graph.by_hand %x : tensor<3xf64> -> tensor<3xf64>
+  return
+}
+
+// -----
+
+func.func @the_kernel_does_not_parse(%x: tensor<3xf32>) {
+  // expected-error @+1 {{graph.custom: <custom>:1:}}
+  %r = graph.by_hand %x text = "nonsense" : tensor<3xf32> -> tensor<3xf32>
+  return
+}
+
+// -----
+
+func.func @the_kernel_has_no_function(%x: tensor<3xf32>) {
+  // expected-error @+1 {{its module must have one public function}}
+  %r = graph.by_hand %x text = "module {}" : tensor<3xf32> -> tensor<3xf32>
+  return
+}

@@ -46,6 +46,39 @@ static MlirValue by_name(fr_builder *b, fr_values in, MlirAttribute attributes) 
                        again ? FR_ATTRS({"op", name}) : FR_NO_ATTRS);
 }
 
+// Only right for floats.
+static MlirValue forgets_integers(fr_builder *b, const fr_scalar *in) {
+  if (in->dtype == FR_BOOL)
+    return fr_const_index(b, 0);
+  return fr_dtype_is(in->dtype, FR_KIND_FLOAT) ? in->value : (MlirValue){0};
+}
+
+static const char reverse_kernel[] =
+    "!line = !kernel.buffer<?xf32>\n"
+    "kernel.func @loop(%out: !line, %x: !line) {\n"
+    "  %n = kernel.dim %out axis = 0 : !line -> index\n"
+    "  %one = arith.constant 1 : index\n"
+    "  %last = arith.subi %n, %one : index\n"
+    "  kernel.parallel (%i < %n) {\n"
+    "    %v = kernel.load %x[%i] : !line -> f32\n"
+    "    %j = arith.subi %last, %i : index\n"
+    "    kernel.store %v, %out[%j] : f32, !line\n"
+    "  }\n"
+    "}\n"
+    "func.func @reverse(%out: !line {kernel.result}, %x: !line {kernel.read_only}) {\n"
+    "  kernel.launch @loop(%out, %x) : !line, !line\n"
+    "  return\n"
+    "}\n";
+
+// A hand-written kernel: the attribute's, or else the one above.
+static MlirValue by_hand(fr_builder *b, fr_values in, MlirAttribute attributes) {
+  MlirAttribute text = mlirDictionaryAttrGetElementByName(attributes, fr_str("text"));
+  fr_tensor_type type;
+  if (!fr_graph_read_type(in.items[0], &type))
+    return (MlirValue){0};
+  return fr_graph_emit_custom(b, text.ptr ? fr_string_of_attr(text) : reverse_kernel, &type, in);
+}
+
 static const fr_graph_op_def ops[] = {
     {.name = "softsign",
      .summary = "x / (1 + |x|).",
@@ -64,6 +97,8 @@ static const fr_graph_op_def ops[] = {
      .accepts = FR_KIND_FLOAT,
      .lower = unit_rows},
     {.name = "by_name", .operands = "x...", .attributes = "op: keyword", .lower = by_name},
+    {.name = "by_hand", .operands = "x", .attributes = "text?: string", .lower = by_hand},
+    {.name = "forgets_integers", .operands = "x", .element = forgets_integers},
 };
 
 static fr_status load(void) {

@@ -45,6 +45,11 @@ for fusion in (True, False):
     (y,) = model.execute(Buffer.from_numpy(x).to(device))
     check(y.to(CPU()).to_numpy(), unit_rows(softsign(x) * 2 + x, 1))
 
+line = TensorType("float32", ("n",), DeviceRef.from_device(device))
+twice = Graph("h", lambda v: ops.by_hand(ops.by_hand(v + 1) * v), input_types=[line])
+(y,) = InferenceSession([device]).load(twice).execute(Buffer.from_numpy(x[0]).to(device))
+check(y.to_numpy(), (x[0] + 1) * x[0, ::-1])
+
 check(ops.unit_rows(x), unit_rows(x))
 check(ops.by_name(x, x, op="add"), x + x)
 check(ops.multiply_add(np.int8([3, -4]), np.int32(5), 1), [16, -19])
