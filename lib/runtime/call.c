@@ -5,6 +5,8 @@
 #include "lib/runtime/snapshot.h"
 #include "lib/runtime/tensor.h"
 
+#include <string.h>
+
 typedef struct call {
   fr_execution execution; // first, so that generated code's pointer leads here
   const fr_artifact_entry *entry;
@@ -205,6 +207,12 @@ static fr_status check_counts(const call *c, size_t arguments, size_t results) {
   return FR_OK;
 }
 
+static bool is_from_earlier_release(const fr_call_options *options) {
+  size_t size = options->struct_size;
+  return size < sizeof *options && size >= offsetof(fr_call_options, use_stream) &&
+         size % sizeof(void *) == 0;
+}
+
 // Accepts the options of a later release, as long as what this one lacks is left zero.
 static fr_status check_options(const fr_call_options *options) {
   if (options->struct_size == 0 && !options->outputs && !options->before_long_work &&
@@ -248,10 +256,15 @@ fr_status fr_model_call(fr_model *model, size_t entry, const fr_tensor *argument
                         size_t argument_count, fr_tensor *results, size_t result_count,
                         const fr_call_options *options) {
   static const fr_call_options defaults;
-  if (options)
-    FR_TRY(check_options(options));
-  else
+  fr_call_options completed;
+  if (!options) {
     options = &defaults;
+  } else if (is_from_earlier_release(options)) {
+    completed = defaults;
+    options = memcpy(&completed, options, options->struct_size);
+  } else {
+    FR_TRY(check_options(options));
+  }
   const fr_artifact *artifact = &model->artifact;
   if (entry >= artifact->entry_count)
     return fr_status_create(FR_CODE_ARGUMENT, "there is no entry point %zu: the model has %zu",

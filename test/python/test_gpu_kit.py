@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from devices import settings_for
-from harness import ROOT, python
+from harness import ROOT, python, script
 
 pytestmark = pytest.mark.cpu_only
 
@@ -35,6 +35,17 @@ def test_it_passes(kit, chip, tmp_path):
 def test_its_custom_ops_need_only_its_own_package(kit):
     settings = {**os.environ, "PYTHONPATH": str(kit / "python")}
     python(kit / "custom_ops.py", kit / "ops-cpu.fer", "cpu", env=settings)
+
+
+def test_pytorch_has_a_counterpart_of_each_benchmark():
+    source = """
+        import sys, unittest.mock
+        sys.path += sys.argv[1:]
+        from check import torch_functions
+        from workloads import OPERATORS
+        print({work.function for work in OPERATORS} ^ set(torch_functions(unittest.mock.Mock())))
+    """
+    assert script(source, ROOT / "tools" / "gpu_kit", ROOT / "tools" / "bench") == "set()\n"
 
 
 def test_it_holds_no_compiler(kit):

@@ -108,6 +108,7 @@ def torch_functions(torch: Any) -> dict[str, Callable[..., Any]]:
         "softmax": lambda x: torch.softmax(x, -1),
         "layer_norm": lambda x, scale, shift: nn.layer_norm(x, scale.shape, scale, shift),
         "bias_gelu": lambda x, bias: nn.gelu(x + bias, approximate="tanh"),
+        "attention": lambda q, k, v: nn.scaled_dot_product_attention(q, k, v, is_causal=True),
         "sum": torch.sum,
         "add": torch.add,
         "mlp": lambda x, w1, b1, w2, b2: nn.gelu(x @ w1 + b1, approximate="tanh") @ w2 + b2,

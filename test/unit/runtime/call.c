@@ -70,6 +70,15 @@ static void bad_arguments_are_refused_before_any_kernel(void) {
   fr_call_options unsized = {.outputs = &b};
   EXPECT_ERROR(CALL_WITH(&unsized, model, "add", &y, b, b), "struct_size");
   EXPECT(fr_launch_count() == before);
+
+  // What lies past an earlier release's options is not read.
+  fr_call_options earlier;
+  memset(&earlier, 0xff, sizeof earlier);
+  memset(&earlier, 0, offsetof(fr_call_options, use_stream));
+  earlier.struct_size = offsetof(fr_call_options, use_stream);
+  fr_tensor one = matrix_of((float[]){1}, 1, 1);
+  EXPECT_OK(CALL_WITH(&earlier, model, "add", &y, one, one));
+  EXPECT_FLOATS(y, 2);
 }
 
 static void mutable_arguments_are_updated(void) {
