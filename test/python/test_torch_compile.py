@@ -9,6 +9,7 @@ import pytest
 import ferrule
 from harness import compiles, script
 
+pytestmark = pytest.mark.cpu_only
 torch = pytest.importorskip("torch")
 nn, functional = torch.nn, torch.nn.functional
 

@@ -8,6 +8,7 @@ import pytest
 
 import ferrule
 
+pytestmark = pytest.mark.cpu_only
 torch = pytest.importorskip("torch")
 
 from test_torch_compile import Transformer, assert_close  # noqa: E402

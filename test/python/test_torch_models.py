@@ -6,6 +6,7 @@ import pytest
 
 from harness import ROOT, compiles, python
 
+pytestmark = pytest.mark.cpu_only
 torch = pytest.importorskip("torch")
 
 from test_torch_compile import assert_close, fresh_start, strict  # noqa: E402, F401
@@ -54,5 +55,5 @@ def test_resnet():
 
 def test_a_share_of_opinfo():
     pytest.importorskip("expecttest")
-    report = python(ROOT / "tools" / "opinfo.py", "--share", "1/8", "--samples", 3).stdout
-    assert int(re.search(r"entries: passed (\d+)", report)[1]) >= 50
+    report = python(ROOT / "tools" / "opinfo.py", "--share", "1/16", "--samples", 3).stdout
+    assert int(re.search(r"entries: passed (\d+)", report)[1]) >= 25

@@ -18,7 +18,7 @@ _FURTHER = """
     _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional
     _native_batch_norm_legit _native_batch_norm_legit_functional _upsample_nearest_exact1d
     _upsample_nearest_exact2d _upsample_nearest_exact3d addmv as_strided_copy batch_norm_backward
-    bucketize dist elu grid_sampler_2d ldexp leaky_relu linalg_vector_norm narrow_copy
+    dist elu grid_sampler_2d ldexp leaky_relu linalg_vector_norm narrow_copy
     native_batch_norm native_group_norm permute_copy replication_pad1d_backward
     replication_pad2d_backward replication_pad3d_backward tril_indices triu_indices unbind_copy
     upsample_bicubic2d upsample_bilinear2d upsample_nearest1d upsample_nearest2d upsample_nearest3d

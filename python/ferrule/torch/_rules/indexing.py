@@ -164,6 +164,11 @@ def searchsorted(
     return position
 
 
+@rule("bucketize.Tensor bucketize.Scalar")
+def bucketize(call: Call, values: Any, boundaries: Tensor, **options: Any) -> Tensor:
+    return searchsorted(call, boundaries, values, **options)
+
+
 def _first_in_order(x: Tensor, count: Size, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
     values, positions = F.top_k(_at_least_vector(x), count, dim, largest=largest)
     return (values, positions) if x.ndim else (values.reshape(), positions.reshape())
