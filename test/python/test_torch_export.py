@@ -73,7 +73,8 @@ class Special(nn.Module):
 
 def test_every_missing_op_is_listed():
     with pytest.raises(
-        ferrule.UnsupportedError, match=r"(?s)test_torch_export.py.*lgamma.*digamma"
+        ferrule.UnsupportedError,
+        match=r"(?s)test_torch_export.py.*lgamma.*_linalg_check_errors.*digamma",
     ):
         from_exported(export(Special(), (torch.eye(2),)))
 

@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from torch.fx import Node
 
+import ferrule
 from ferrule.torch._rules import RULES
 from ferrule.torch._tensors import obstacle
 
 WRITE = torch.ops.aten.copy_.default
-_PYTORCH = os.path.dirname(torch.__file__) + os.sep
+_LIBRARIES = tuple(each.__path__[0] + os.sep for each in (torch, ferrule))
 
 
 def traced_value(node: Node) -> Any:
@@ -35,7 +36,9 @@ def maker(node: Node) -> Node:
 
 
 def called_op(node: Node) -> object:
-    """A custom op that changes its arguments is wrapped in one that does not."""
+    """An op that changes its arguments, or has an effect, is wrapped in one that does not."""
+    if str(node.target) == "with_effects":
+        return node.args[1]
     return node.args[0] if str(node.target).startswith("auto_functionalized") else node.target
 
 
@@ -71,7 +74,7 @@ def refusal(node: Node) -> str | None:
 @functools.lru_cache(maxsize=1024)
 def _innermost_user_frame(stack: str) -> tuple[str, int]:
     frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack)]
-    own = [frame for frame in frames if not frame[0].startswith(_PYTORCH)]
+    own = [frame for frame in frames if not frame[0].startswith(_LIBRARIES)]
     return (own or frames or [("<graph>", 0)])[-1]
 
 
