@@ -239,6 +239,7 @@ def test_a_bad_index_names_the_line(index):
 
 def test_dropout_draws_the_numbers_of_eager_mode():
     def function(x):
+        x = functional.dropout(x, 0.0) + functional.dropout(x, 1.0)
         return functional.dropout(functional.dropout(x.T.exp(), 0.3).sin(), 0.6) + torch.rand(5)
 
     with warnings.catch_warnings(), compiles(2):

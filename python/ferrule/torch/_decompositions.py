@@ -30,7 +30,12 @@ _KEPT = "bernoulli"
 
 def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
     """The mask does not wait for `x`, so drawing it in PyTorch does not cut the graph in two."""
-    if train is False or not 0 < p < 1 or x.device.type != "cpu":
+    # Eager mode draws no numbers for these.
+    if train is False or p == 0:
+        return x.clone(), torch.ones_like(x, dtype=torch.bool)
+    if p == 1:
+        return x * 0, torch.zeros_like(x, dtype=torch.bool)
+    if x.device.type != "cpu":
         return NotImplemented
     # Eager mode fills a tensor like `x`, in the order of its memory.
     order = memory_order(torch.empty_like(x)) or list(range(x.ndim))
