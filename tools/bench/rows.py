@@ -175,11 +175,11 @@ def _custom_op(bench: Bench, *, decorated: bool) -> Samples:
 
 ROWS = [
     *(Row(work.name, partial(_operator, work), work.target) for work in OPERATORS),
-    Row(f"gpt2 prefill {PROMPT_TOKENS}", lambda b: b.race_gpt2(b.checkpoint.prefill)),
-    Row("gpt2 decoding step", _decoding_step, target=0.8),
+    Row(f"gpt2 prefill {PROMPT_TOKENS}", lambda b: b.race_gpt2(b.checkpoint.prefill), target=1.1),
+    Row("gpt2 decoding step", _decoding_step, target=1.4),
     Row("gpt2 peak memory", _memory, target=1, unit="B"),
-    Row("compile mlp", lambda b: b.race_compilers(compile_mlp), target=1),
-    Row("compile gpt2", lambda b: b.race_compilers(compile_gpt2, b.checkpoint.folder), target=0.5),
+    Row("compile mlp", lambda b: b.race_compilers(compile_mlp), target=1.5),
+    Row("compile gpt2", lambda b: b.race_compilers(compile_gpt2, b.checkpoint.folder), target=1),
     Row("custom op, Library.impl", partial(_custom_op, decorated=False), target=1 / 1.5),
     Row("custom op, custom_op", partial(_custom_op, decorated=True), target=1 / 1.5),
     Row("rnn run, plain loop", partial(_recurrence, unrolled=True), target=2.5),

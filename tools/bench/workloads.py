@@ -29,7 +29,7 @@ class Operator:
     function: str
     input_shapes: tuple[Shape, ...]
     weight_shapes: tuple[Shape, ...] = ()
-    target: float | None = None
+    target: float = 1
     # Keeps a long sum from cancelling, which would leave nothing to compare.
     mean: float = 0
 
@@ -40,17 +40,27 @@ class Operator:
         return inputs, [rng.standard_normal(s, np.float32) / 4 for s in self.weight_shapes]
 
 
-MLP = Operator("mlp call", "mlp", ((5, 10),), ((10, 20), (20,), (20, 10), (10,)))
+def _matmul(m: int, k: int, n: int, *, weights: bool = False) -> Operator:
+    shapes = ((m, k), (k, n))
+    inputs = 1 if weights else 2
+    return Operator(f"matmul {m}x{k}x{n}", "matmul", shapes[:inputs], shapes[inputs:])
+
+
+MLP = Operator("mlp call", "mlp", ((5, 10),), ((10, 20), (20,), (20, 10), (10,)), target=2)
 OPERATORS = [
-    Operator("matmul 1024x1024x1024", "matmul", ((1024, 1024), (1024, 1024)), target=0.8),
-    Operator("matmul 128x768x3072", "matmul", ((128, 768),), ((768, 3072),), target=0.8),
-    Operator("softmax 4096x1024", "softmax", ((4096, 1024),)),
-    Operator("layer norm 4096x1024", "layer_norm", ((4096, 1024),), ((1024,), (1024,))),
-    Operator("bias+gelu 4096x3072", "bias_gelu", ((4096, 3072),), ((3072,),)),
-    Operator("causal attention 12x1024x64", "attention", ((1, 12, 1024, 64),) * 3, target=1.5),
+    MLP,
+    Operator("sum 1024", "sum", ((1024,),), mean=0.1),
+    Operator("add 4", "add", ((4,), (4,))),
     Operator("sum 16M", "sum", ((1 << 24,),), mean=0.1),
     Operator("add 16M", "add", ((1 << 24,), (1 << 24,))),
-    MLP,
+    *(_matmul(size, size, size) for size in (256, 1024, 2048)),
+    _matmul(1000, 777, 333),
+    _matmul(128, 768, 3072, weights=True),
+    _matmul(1, 768, 3072, weights=True),
+    Operator("softmax 4096x1024", "softmax", ((4096, 1024),), target=1.1),
+    Operator("layer norm 4096x1024", "layer_norm", ((4096, 1024),), ((1024,),) * 2, target=1.1),
+    Operator("bias+gelu 4096x3072", "bias_gelu", ((4096, 3072),), ((3072,),), target=1.3),
+    Operator("causal attention 12x1024x64", "attention", ((1, 12, 1024, 64),) * 3, target=1.5),
 ]
 
 
