@@ -11,6 +11,7 @@ import argparse
 import functools
 import importlib
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,8 @@ from ferrule.tensor import Tensor
 
 REPOSITORY = "openai-community/gpt2"
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
+STORAGES = ("float32", "bfloat16", "int8")
+GROUP = 64  # int8 weights of one column that share a scale
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,36 @@ class Config:
         return cls(**{f.name: settings[f.name] for f in fields(cls) if f.name in settings})
 
 
+class Matrix(Module):
+    """The right factor of a product, [in, out]. Stored in fewer bits, it is read sooner."""
+
+    def __init__(self, weight: Tensor, storage: str) -> None:
+        values, device = np.asarray(weight, np.float32), weight.device
+        self.dtype, self.scales = weight.dtype, None
+        if storage == "int8":
+            groups = values.reshape(-1, math.gcd(len(values), GROUP), values.shape[1])
+            scales = np.abs(groups).max(axis=1, keepdims=True).clip(min=1e-30) / 127
+            self.scales = Tensor(scales, dtype=self.dtype, device=device)
+            values = np.rint(groups / scales)
+        self.values = Tensor(values.astype(DType[storage].to_numpy(), order="C"), device=device)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = F.cast(self.values, self.dtype)
+        if self.scales is not None:
+            weight = (weight * self.scales).reshape(x.shape[-1], -1)
+        return x @ weight
+
+
 class Projection(Module):
     """A linear layer in the checkpoint's [in, out] layout, so that loading copies nothing."""
 
     def __init__(self, in_dim: int, out_dim: int) -> None:
         self.weight = parameter((in_dim, out_dim), lambda rng, shape: rng.normal(0, 0.02, shape))
         self.bias = parameter((out_dim,), lambda rng, shape: 0)
+        self.narrow: Matrix | None = None
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x @ self.weight + self.bias
+    def forward(self, x: Tensor) -> Any:
+        return (self.narrow(x) if self.narrow else x @ self.weight) + self.bias
 
 
 class Attention(Module):
@@ -111,6 +135,7 @@ class GPT2(Module):
         self.wpe = Embedding(config.n_positions, config.n_embd)
         self.h = [Block(config) for _ in range(config.n_layer)]
         self.ln_f = LayerNorm(config.n_embd, config.layer_norm_epsilon)
+        self.head: Matrix | None = None
 
     @classmethod
     def from_folder(cls, folder: Path, *, all_logits: bool = False) -> GPT2:
@@ -122,6 +147,15 @@ class GPT2(Module):
         model.load_state_dict({name: renamed[name] for name in renamed if name in names})
         return model
 
+    def store_weights_as(self, storage: str) -> GPT2:
+        """Keep the products' weights in one of STORAGES. The arithmetic stays as it is."""
+        if storage != "float32":
+            self.head = Matrix(self.wte.weight.T, storage)
+            for block in self.h:
+                for layer in block.attn.c_attn, block.attn.c_proj, block.mlp.c_fc, block.mlp.c_proj:
+                    layer.narrow = Matrix(layer.weight, storage)
+        return self
+
     def forward(self, tokens: Tensor, position: Tensor, *cache: Tensor) -> Any:
         """The logits after `tokens`, which follow the `position` tokens that the cache holds."""
         past = F.bind_size(position, "past")
@@ -132,7 +166,8 @@ class GPT2(Module):
         x = self.wte(tokens) + self.wpe(positions)
         for block, keys, values in zip(self.h, cache[::2], cache[1::2], strict=True):
             x = block(x, keys, values, past, mask)
-        return self.ln_f(x if self.all_logits else x[-1][None]) @ self.wte.weight.T
+        x = self.ln_f(x if self.all_logits else x[-1][None])
+        return self.head(x) if self.head else x @ self.wte.weight.T
 
 
 class Decoder:
@@ -221,7 +256,7 @@ def run(arguments: argparse.Namespace) -> None:
         sys.exit(f"the prompt has {len(prompt)} tokens; the model's limit is {config.n_positions}")
 
     start = time.perf_counter()
-    decoder = Decoder(GPT2.from_folder(folder))
+    decoder = Decoder(GPT2.from_folder(folder).store_weights_as(arguments.weights))
     times = [time.perf_counter()]
 
     print(arguments.prompt, end="", flush=True)
@@ -247,6 +282,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Generate text with GPT-2.")
     parser.add_argument("prompt", nargs="?", default="")
     parser.add_argument("--model", default=REPOSITORY, help="a folder or a Hugging Face name")
+    parser.add_argument(
+        "--weights", choices=STORAGES, default="float32", help="fewer bits decode faster"
+    )
     parser.add_argument("--tokens", type=int, default=64, help="how many to generate at most")
     parser.add_argument("--temperature", type=float, default=0, help="0, the default, is greedy")
     parser.add_argument("--seed", type=int, help="for sampling")

@@ -86,6 +86,14 @@ def test_any_split_of_the_text_gives_the_same_logits(tmp_path, all_logits, fusio
     assert len(list(decoder.generate(tokens[:10]))) == 3
 
 
+@pytest.mark.parametrize("storage", ["bfloat16", "int8"])
+def test_narrow_weights_change_the_logits_a_little(tmp_path, storage):
+    weights, tokens = small_model(tmp_path, vocab_size=50), list(range(3, 39, 3))
+    decoder = gpt2.Decoder(gpt2.GPT2.from_folder(tmp_path).store_weights_as(storage))
+    error = np.abs(decoder.feed(tokens) - numpy_logits(weights, tokens, 3)[-1]).max()
+    assert 1e-4 < error < 0.05
+
+
 def test_a_step_touches_only_the_used_part_of_the_cache():
     # Each part of this cache has 800 MB, so a copy would show in the resident memory.
     source = """

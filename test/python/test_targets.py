@@ -61,6 +61,11 @@ def products(xp, x, y, weight):
     return x @ y, x @ weight, x[0] @ y, x[:1] @ weight, y.T @ x.T
 
 
+def dequantized(xp, x, values, scales):
+    weight = (values.astype("float32") * scales).reshape(x.shape[1], -1)
+    return x @ weight, x[:1] @ weight
+
+
 def pair(dtype, *shape, make=sample):
     return make(dtype, *shape), make(dtype, *shape, seed=1)
 
@@ -86,6 +91,12 @@ CASES = [
     ],
     case(casts, sample("float32", 3, 37) * 100),
     *[product_case(dtype) for dtype in (*FLOATS, "int32")],
+    case(
+        dequantized,
+        whole("float32", 13, 72),
+        values=sample("int8", 3, 24, 83),
+        scales=whole("float32", 3, 1, 83),
+    ),
 ]
 each_case = pytest.mark.parametrize(("function", "arrays", "weights"), CASES)
 

@@ -15,12 +15,13 @@ import sys
 from pathlib import Path
 
 import compiler_tools
+import narrow_weights
 import peers
 import report
 import rows as model_rows
 from rows import Bench, Row
 
-ROWS = [*model_rows.ROWS, *compiler_tools.ROWS]
+ROWS = [*model_rows.ROWS, *narrow_weights.ROWS, *compiler_tools.ROWS]
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8

@@ -23,7 +23,7 @@ TOLERANCE = 1e-3
 @dataclass(frozen=True)
 class Result:
     name: str
-    unit: str  # "s", "B" or "lines"; less is better
+    unit: str  # "s", "B", "lines" or none; less is better
     samples: dict[str, list[float]]  # for each peer, one for each round
     target: float | None = None  # the least acceptable ratio
 

@@ -10,11 +10,12 @@ from typing import Any
 
 from measure import Result
 
-NAME_WIDTH, CELL_WIDTH = 24, 17
+NAME_WIDTH, CELL_WIDTH = 28, 17
 SCALES = {
     "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")],
     "B": [(1e6, "MB")],
     "lines": [(1.0, "lines")],
+    "": [(1.0, "")],
 }
 
 
@@ -25,6 +26,8 @@ def processor() -> str:
 
 def _amount(value: float, unit: str) -> str:
     scale, suffix = next((each for each in SCALES[unit] if value >= each[0]), SCALES[unit][-1])
+    if not suffix:
+        return f"{value:.4g}"
     value /= scale
     return f"{value:.{(value < 10) + (value < 100)}f} {suffix}"
 

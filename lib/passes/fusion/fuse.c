@@ -9,6 +9,7 @@ enum {
   MAX_COPIES = 4,     // of one op in one kernel
   MAX_PIECES = 4,     // each piece of a concat is visited for every element
   CHEAP = 8,          // in vector instructions: not worth a trip through memory
+  SMALLEST_GROUP = 8, // of weights that share a scale
   SMALL_COUNT = 1024, // elements for which a further launch costs more than it saves
 };
 
@@ -140,6 +141,47 @@ static bool is_worth_precomputing(const fr_tensor_plan *tensor, const fr_group *
   return false;
 }
 
+static bool is_widened_byte(const fr_tensor_plan *tensor) {
+  while (fr_is_view(tensor))
+    tensor = tensor->operands.items[0];
+  return fr_op_is(tensor->op, "graph.cast") &&
+         fr_dtype_size(tensor->operands.items[0]->shape.dtype) == 1;
+}
+
+// Weights of 8 bits times their scales. Stored as floats, they would take longer to read.
+static bool is_dequantized(const fr_tensor_plan *tensor) {
+  if (!tensor->is_invariant || !fr_op_is(tensor->op, "graph.multiply"))
+    return false;
+  for (size_t i = 0; i < 2; i++) {
+    double scales = fr_typical_count(&tensor->operands.items[1 - i]->shape);
+    if (is_widened_byte(tensor->operands.items[i]) &&
+        scales * SMALLEST_GROUP <= fr_typical_count(&tensor->shape))
+      return true;
+  }
+  return false;
+}
+
+static bool is_widened_weight(const fr_tensor_plan *tensor) {
+  return tensor->is_invariant && fr_op_is(tensor->op, "graph.cast") &&
+         fr_dtype_size(tensor->operands.items[0]->shape.dtype) < fr_dtype_size(tensor->shape.dtype);
+}
+
+// Whether products alone read these weights, and can widen them as they go.
+static bool stays_narrow(const fr_tensor_plan *tensor) {
+  if (!is_dequantized(tensor) && !is_widened_weight(tensor))
+    return false;
+  for (size_t i = 0; i < tensor->round.requests.count; i++) {
+    const fr_element *element = tensor->round.requests.items[i];
+    while (element->requester &&
+           (fr_is_view(element->requester->tensor) || is_dequantized(element->requester->tensor)))
+      element = element->requester;
+    if (!element->requester || !fr_op_is(element->requester->tensor->op, "graph.matmul") ||
+        element->requester->is_score || element->requester->inputs.items[1] != element)
+      return false;
+  }
+  return true;
+}
+
 static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
   size_t count = tensor->round.requests.count;
   if (tensor->role == FR_ROLE_RESHAPE)
@@ -152,7 +194,8 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
     return false;
 
   const fr_group *group = tensor->round.requests.items[0]->group;
-  bool is_free = fr_is_view(tensor) || (tensor->is_generated && tensor->cost <= CHEAP);
+  bool is_free =
+      fr_is_view(tensor) || (tensor->is_generated && tensor->cost <= CHEAP) || stays_narrow(tensor);
   for (size_t i = 0; i < count; i++) {
     const fr_element *request = tensor->round.requests.items[i];
     if (request->depth > MAX_DEPTH || request->group->elements.count > MAX_ELEMENTS)
@@ -274,7 +317,7 @@ static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
     // As in NumPy, flattening what is not contiguous copies it: vectors cannot follow a division.
     fr_tensor_plan *source = fr_stored_as(tensor);
     if (source != tensor && !source->is_contiguous && divides_lanes(requests[i]->inputs.items[0]) &&
-        !is_unfolded_factor(requests[i]) &&
+        !is_unfolded_factor(requests[i]) && !is_dequantized(source) &&
         (fr_typical_count(&tensor->shape) > SMALL_COUNT || is_matmul_operand(requests[i])))
       source->must_store = true;
   }

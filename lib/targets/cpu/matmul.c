@@ -20,7 +20,10 @@ typedef struct schedule {
   unsigned possible_rows;
   unsigned epilogue_vectors; // computed side by side
   MlirValue packed;          // the right factor, if it is in panels already
-  size_t only_row;           // the row counter, if the left factor can be read where it is
+  MlirValue scales;          // of those panels, if they have any
+  int64_t group_depth;
+  const char *widening;
+  size_t only_row; // the row counter, if the left factor can be read where it is
   fr_access lhs;
 } schedule;
 
@@ -129,9 +132,10 @@ static MlirValue panel_start(fr_builder *b, const schedule *s, const task *t, Ml
 static MlirValue upcoming_part(fr_builder *b, const schedule *s, const task *t, MlirValue start,
                                MlirValue tile) {
   int64_t width = s->product.panel_width;
-  int64_t lines = (width * (int64_t)fr_dtype_size(s->product.dtype) + 63) / 64;
   if (!s->packed.ptr)
     return start;
+  int64_t lines =
+      (width * (int64_t)fr_dtype_size(fr_layout_of(fr_type(s->packed)).dtype) + 63) / 64;
   MlirValue stretch = fr_index_scale(b, t->block.depth, width);
   MlirValue next_task = fr_index_scale(b, s->depth, s->task_columns);
   next_task = fr_index_sub(b, next_task, fr_index_scale(b, t->block.first_depth, width));
@@ -139,6 +143,13 @@ static MlirValue upcoming_part(fr_builder *b, const schedule *s, const task *t, 
   MlirValue share = fr_index_min(b, tile, fr_const_index(b, lines - 1));
   MlirValue within = fr_index_mul(b, share, fr_index_scale(b, t->block.depth, width / lines));
   return fr_index_add(b, start, fr_index_add(b, ahead, within));
+}
+
+static fr_tile_operand scales_of(fr_builder *b, const schedule *s, const task *t, MlirValue panel) {
+  MlirValue column =
+      fr_index_add(b, t->block.first_column, fr_index_scale(b, panel, s->product.panel_width));
+  MlirValue groups = fr_index_ceildiv(b, s->depth, s->group_depth);
+  return (fr_tile_operand){.buffer = s->scales, .offset = fr_index_mul(b, column, groups)};
 }
 
 static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
@@ -150,7 +161,10 @@ static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
   MlirValue left = fr_index_sub(b, t->rows, row);
   fr_tile_call call = {.rows = fr_index_min(b, left, fr_const_index(b, product->tile_rows)),
                        .depth = t->block.depth,
-                       .possible_rows = s->possible_rows};
+                       .possible_rows = s->possible_rows,
+                       .widening = s->widening,
+                       .group_depth = s->group_depth,
+                       .first_depth = t->block.first_depth};
   call.continues = fr_cmpi(b, FR_NE, t->block.first_depth, fr_const_index(b, 0));
   call.lhs = prepare_lhs(tile, s, t, first_row, call.rows);
   MlirValue sums =
@@ -161,6 +175,8 @@ static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
   call.panel = (fr_tile_operand){.buffer = s->packed.ptr ? s->packed : t->panels,
                                  .offset = panel_start(b, s, t, fr_counter_of(panel))};
   call.upcoming = upcoming_part(b, s, t, call.panel.offset, fr_counter_of(tile));
+  if (s->scales.ptr)
+    call.scales = scales_of(b, s, t, fr_counter_of(panel));
   call.sums.buffer = t->sums;
   call.sums.offset =
       fr_index_add(b, sums, fr_index_scale(b, fr_counter_of(panel), product->panel_width));
@@ -296,6 +312,34 @@ static void choose_blocks(const fr_cpu *cpu, schedule *s) {
   }
 }
 
+// The buffer that `value` is loaded from, if it is in panels that suit the tile.
+static MlirValue panels_behind(fr_emitter *e, const schedule *s, MlirValue value) {
+  MlirOperation load = fr_definer(value);
+  MlirAttribute width =
+      fr_op_is(load, "kernel.load") ? fr_get_attr(load, FR_ATTR_PANEL_WIDTH) : (MlirAttribute){0};
+  if (!width.ptr || !mlirAttributeEqual(width, fr_int_attr(e->b.context, s->product.panel_width)))
+    return (MlirValue){0};
+  return fr_lanes_of(e, fr_operand(load, 0)).first;
+}
+
+static void find_panels(fr_emitter *e, schedule *s) {
+  fr_factor factor = fr_split_factor(s->product.rhs);
+  MlirValue packed = panels_behind(e, s, factor.stored);
+  if (!packed.ptr)
+    return;
+  if (factor.scaling.ptr) {
+    MlirValue scale = fr_operand(factor.scaling, factor.scale), scales = panels_behind(e, s, scale);
+    MlirAttribute depth =
+        scales.ptr ? fr_get_attr(fr_definer(scale), FR_ATTR_GROUP_DEPTH) : (MlirAttribute){0};
+    if (!depth.ptr || !mlirAttributeIsAInteger(depth) || mlirIntegerAttrGetValueInt(depth) < 1)
+      return;
+    s->scales = scales;
+    s->group_depth = mlirIntegerAttrGetValueInt(depth);
+  }
+  s->packed = packed;
+  s->widening = factor.widening.ptr ? fr_op_name(factor.widening) : NULL;
+}
+
 static bool plan(fr_emitter *e, MlirOperation op, schedule *s) {
   if (!fr_match_product(e->arena, e->cpu, op, &s->product))
     return false;
@@ -306,11 +350,7 @@ static bool plan(fr_emitter *e, MlirOperation op, schedule *s) {
       s->rows = fr_index_mul(b, s->rows, fr_uniform_index(e, fr_operand(op, i)));
   s->columns = fr_uniform_index(e, fr_operand(op, s->product.column));
   s->depth = fr_uniform_index(e, fr_operand(s->product.reduce, 0));
-  MlirOperation rhs = fr_definer(s->product.rhs);
-  MlirAttribute width =
-      fr_op_is(rhs, "kernel.load") ? fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH) : (MlirAttribute){0};
-  if (width.ptr && mlirAttributeEqual(width, fr_int_attr(b->context, s->product.panel_width)))
-    s->packed = fr_lanes_of(e, fr_operand(rhs, 0)).first;
+  find_panels(e, s);
   s->epilogue_vectors = 1;
   find_plain_lhs(e, s);
   choose_blocks(e->cpu, s);

@@ -9,6 +9,21 @@
 // [depth][width].
 #define FR_ATTR_PANEL_WIDTH "cpu.panel_width"
 
+// On such a load of scales: how many terms of the sum share one row of a panel.
+#define FR_ATTR_GROUP_DEPTH "cpu.group_depth"
+
+// A right factor as `widening(stored) * scale`. The ops are null where it has no such step.
+typedef struct fr_factor {
+  MlirValue stored;
+  MlirOperation widening, scaling;
+  size_t scale; // an operand of `scaling`
+} fr_factor;
+
+// factors.c
+fr_factor fr_split_factor(MlirValue rhs);
+// How many terms in a row share `scale`, counting from the first of `depth`.
+int64_t fr_group_depth(MlirValue scale, const fr_product *product, int64_t depth);
+
 // A matrix in memory, for a tile. The numbers are indices, and count elements.
 typedef struct fr_tile_operand {
   MlirValue buffer, offset, row_stride, column_stride;
@@ -22,6 +37,11 @@ typedef struct fr_tile_call {
   MlirValue continues;    // an i1: add to what `sums` holds
   MlirValue upcoming;     // an offset in the panel's buffer: what to bring into cache meanwhile
   unsigned possible_rows; // bit n: `rows` may be n
+
+  const char *widening;   // the op that makes floats of the panel's elements, or NULL
+  int64_t group_depth;    // 0 without scales
+  fr_tile_operand scales; // without strides; from depth 0 on
+  MlirValue first_depth;  // with scales
 } fr_tile_call;
 
 // tiles.c

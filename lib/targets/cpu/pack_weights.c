@@ -3,18 +3,22 @@
 // In:  what kernel-normalize leaves.
 // Out: such a product reads panels, which a new launch before each of its own fills. Those
 //      launches depend on weights alone, so kernel-hoist-init moves them out of the call. A factor
-//      that a loop uses in every step is packed too, before the loop.
+//      that a loop uses in every step is packed too, before the loop. Narrow weights stay narrow,
+//      and their scales get panels of their own.
 #include "lib/passes/kernel/launches.h"
 #include "lib/targets/cpu/matmul.h"
 
 typedef struct packer {
   fr_arena *arena;
-  const fr_call_graph *graph;
+  fr_call_graph *graph;
+  MlirSymbolTable symbols;
   const fr_map *invariant;
   const fr_callee *kernel;
   fr_product product;
   int64_t columns, depth;
-  fr_value_list parameters; // that the right factor is computed from
+  MlirValue value;          // what is packed: the right factor, or a part of it
+  int64_t step, rows;       // it changes every `step` terms, so a panel has this many rows
+  fr_value_list parameters; // that it is computed from
   fr_op_list ops;           // that compute it, in order
   fr_map seen;
 } packer;
@@ -110,7 +114,7 @@ static bool is_worth_packing(const packer *p) {
 
 static MlirValue packed_offset(fr_builder *b, const packer *p, MlirValue panel, MlirValue k,
                                MlirValue column) {
-  MlirValue row = fr_index_add(b, fr_index_scale(b, panel, p->depth), k);
+  MlirValue row = fr_index_add(b, fr_index_scale(b, panel, p->rows), k);
   return fr_index_add(b, fr_index_scale(b, row, p->product.panel_width), column);
 }
 
@@ -123,7 +127,7 @@ static void emit_packing(packer *p, MlirOperation kernel, int64_t panels) {
   fr_builder top = fr_builder_at_end(block, mlirOperationGetLocation(kernel));
   MlirValue none = {0}, packed = fr_argument(block, 0);
   MlirValue width = fr_const_index(&top, p->product.panel_width),
-            depth = fr_const_index(&top, p->depth);
+            depth = fr_const_index(&top, p->rows);
   MlirValue columns = fr_const_index(&top, p->columns);
   fr_builder row = open_parallel(&top, FR_VALUES(fr_const_index(&top, panels), depth));
   MlirValue panel = fr_argument(row.block, 0), k = fr_argument(row.block, 1);
@@ -136,13 +140,14 @@ static void emit_packing(packer *p, MlirOperation kernel, int64_t panels) {
   fr_map_put(p->arena, &mapping, original.ptr,
              fr_rebind(&b, fr_index_add(&b, first, column), fr_type(original)).ptr);
   original = fr_depth_counter(&p->product);
-  fr_map_put(p->arena, &mapping, original.ptr, fr_rebind(&b, k, fr_type(original)).ptr);
+  fr_map_put(p->arena, &mapping, original.ptr,
+             fr_rebind(&b, fr_index_scale(&b, k, p->step), fr_type(original)).ptr);
   for (size_t i = 0; i < p->parameters.count; i++)
     fr_map_put(p->arena, &mapping, p->parameters.items[i].ptr, fr_argument(block, i + 1).ptr);
   for (size_t i = 0; i < p->ops.count; i++)
     fr_clone_mapped(&b, p->arena, &mapping, p->ops.items[i]);
-  fr_kernel_store(&b, fr_mapped(&mapping, p->product.rhs), packed,
-                  packed_offset(&b, p, panel, k, column), none);
+  fr_kernel_store(&b, fr_mapped(&mapping, p->value), packed, packed_offset(&b, p, panel, k, column),
+                  none);
   if (p->columns % p->product.panel_width == 0)
     return;
 
@@ -150,22 +155,27 @@ static void emit_packing(packer *p, MlirOperation kernel, int64_t panels) {
   b = open_parallel(&row, FR_VALUES(fr_index_sub(&row, width, count)));
   MlirValue offset =
       packed_offset(&b, p, panel, k, fr_index_add(&b, count, fr_argument(b.block, 0)));
-  fr_kernel_store(&b, fr_const_float(&b, fr_type(p->product.rhs), 0), packed, offset, none);
+  MlirType type = fr_type(p->value);
+  MlirValue zero =
+      mlirTypeIsAInteger(type) ? fr_const_int(&b, type, 0) : fr_const_float(&b, type, 0);
+  fr_kernel_store(&b, zero, packed, offset, none);
 }
 
-static void read_panels(const packer *p, MlirValue packed) {
-  MlirOperation multiply = fr_definer(fr_reduced_value(p->product.reduce));
-  fr_builder b = fr_builder_before(multiply);
+static MlirValue read_panels(const packer *p, MlirValue packed, MlirOperation user) {
+  fr_builder b = fr_builder_before(user);
   MlirValue column = fr_to_index(&b, fr_column_counter(&p->product));
   MlirValue k = fr_to_index(&b, fr_depth_counter(&p->product));
+  if (p->step > 1)
+    k = fr_index_div(&b, k, fr_const_index(&b, p->step));
   MlirValue width = fr_const_index(&b, p->product.panel_width);
   bool is_one = p->product.panel_width == 1;
   MlirValue panel = is_one ? column : fr_index_div(&b, column, width);
   MlirValue within = is_one ? fr_const_index(&b, 0) : fr_index_rem(&b, column, width);
   MlirValue offset = packed_offset(&b, p, panel, k, within);
-  MlirValue rhs = fr_kernel_load(&b, fr_type(p->product.rhs), packed, offset, (MlirValue){0});
-  fr_set_attr(fr_definer(rhs), FR_ATTR_PANEL_WIDTH, fr_int_attr(b.context, p->product.panel_width));
-  mlirOperationSetOperand(multiply, 1, rhs);
+  MlirValue read = fr_kernel_load(&b, fr_type(p->value), packed, offset, (MlirValue){0});
+  fr_set_attr(fr_definer(read), FR_ATTR_PANEL_WIDTH,
+              fr_int_attr(b.context, p->product.panel_width));
+  return read;
 }
 
 // Launches that pack the same arguments, such as the steps of a recurrent network, share one.
@@ -199,20 +209,28 @@ static MlirValue pack_before(packer *p, MlirOperation launch, MlirOperation pack
   return arguments[0];
 }
 
-static void pack(packer *p, fr_call_graph *graph, MlirSymbolTable symbols) {
+// Packs an operand of `user`, and gives the load that takes its place.
+static MlirValue pack(packer *p, MlirOperation user, size_t operand, int64_t step) {
+  p->value = fr_operand(user, operand);
+  p->step = step;
+  p->rows = (p->depth + step - 1) / step;
+  p->parameters.count = p->ops.count = 0;
+  p->seen = (fr_map){0};
+  collect_sources(p, p->value);
+
   fr_builder b = fr_builder_before(p->kernel->op);
   int64_t panels = (p->columns + p->product.panel_width - 1) / p->product.panel_width;
   MlirType *types = FR_NEW(p->arena, MlirType, p->parameters.count + 1);
-  types[0] =
-      fr_flat_buffer_type(b.context, p->product.dtype, panels * p->depth * p->product.panel_width);
+  types[0] = fr_flat_buffer_type(b.context, fr_dtype_of_type(fr_type(p->value)),
+                                 panels * p->rows * p->product.panel_width);
   for (size_t i = 0; i < p->parameters.count; i++)
     types[i + 1] = fr_type(p->parameters.items[i]);
   MlirOperation packing =
       fr_kernel_func(&b, fr_format(b.context, "%s_pack", fr_symbol_name(p->kernel->op)),
                      (fr_types){types, p->parameters.count + 1});
-  mlirSymbolTableInsert(symbols, packing);
+  mlirSymbolTableInsert(p->symbols, packing);
   emit_packing(p, packing, panels);
-  fr_map_put(p->arena, &graph->by_name, fr_symbol_name(packing),
+  fr_map_put(p->arena, &p->graph->by_name, fr_symbol_name(packing),
              fr_arena_copy(p->arena, &(fr_callee){.op = packing}, sizeof(fr_callee)));
 
   fr_op_list launches = {0};
@@ -225,9 +243,29 @@ static void pack(packer *p, fr_call_graph *graph, MlirSymbolTable symbols) {
     operands[old.count] = pack_before(p, launch, packing, &launches);
     mlirOperationSetOperands(launch, (intptr_t)old.count + 1, operands);
   }
-  read_panels(p, mlirBlockAddArgument(fr_body(p->kernel->op, 0), types[0], b.loc));
+  MlirValue packed = mlirBlockAddArgument(fr_body(p->kernel->op, 0), types[0], b.loc);
+  MlirValue read = read_panels(p, packed, user);
+  mlirOperationSetOperand(user, (intptr_t)operand, read);
   fr_erase_dead_ops(p->arena, p->kernel->op);
   fr_drop_unused_parameters(p->arena, p->kernel);
+  return read;
+}
+
+static void pack_factor(packer *p) {
+  fr_factor factor = fr_split_factor(p->product.rhs);
+  int64_t group = p->depth;
+  if (factor.scaling.ptr)
+    group = fr_group_depth(fr_operand(factor.scaling, factor.scale), &p->product, p->depth);
+  bool stays_narrow = p->product.panel_width > 1 && factor.widening.ptr && group > 1 &&
+                      fr_is_inside(factor.widening, p->product.reduce);
+  if (!stays_narrow) {
+    pack(p, fr_definer(fr_reduced_value(p->product.reduce)), 1, 1);
+    return;
+  }
+  if (factor.scaling.ptr)
+    fr_set_attr(fr_definer(pack(p, factor.scaling, factor.scale, group)), FR_ATTR_GROUP_DEPTH,
+                fr_int_attr(mlirOperationGetContext(factor.scaling), group));
+  pack(p, factor.widening, 0, 1);
 }
 
 // By lanes along the depth.
@@ -241,7 +279,7 @@ static bool can_pack(packer *p, const fr_cpu *cpu, MlirOperation op) {
   if (!fr_match_product(p->arena, cpu, op, &p->product) &&
       !(fr_match_narrow_product(p->arena, cpu, op, &p->product) && is_gathered(&p->product)))
     return false;
-  MlirOperation rhs = fr_definer(p->product.rhs);
+  MlirOperation rhs = fr_definer(fr_split_factor(p->product.rhs).stored);
   return rhs.ptr && !fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH).ptr &&
          fr_match_index(fr_operand(op, p->product.column), &p->columns) &&
          fr_match_index(fr_operand(p->product.reduce, 0), &p->depth) && p->depth > 0 &&
@@ -270,9 +308,9 @@ static bool run(MlirOperation module, const fr_options *options) {
   for (size_t i = 0; known && i < graph.callees.count; i++) {
     fr_op_list loops = fr_collect_ops(&arena, graph.callees.items[i]->op, "kernel.parallel");
     for (size_t l = 0; l < loops.count; l++) {
-      packer p = {&arena, &graph, &invariant, .kernel = graph.callees.items[i]};
+      packer p = {&arena, &graph, symbols, &invariant, .kernel = graph.callees.items[i]};
       if (may_be_tiled(loops.items[l]) && can_pack(&p, &cpu, loops.items[l]))
-        pack(&p, &graph, symbols);
+        pack_factor(&p);
     }
   }
   mlirSymbolTableDestroy(symbols);

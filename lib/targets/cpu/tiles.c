@@ -20,10 +20,22 @@ enum {
   CONTINUES,
   UPCOMING,
   ROWS,
+  SCALES, // this and the rest are left out without scales
+  SCALES_OFFSET,
+  FIRST_DEPTH,
   PARAMETER_COUNT,
 };
 
 enum { MOST_SUMS = 32, CACHE_LINE = 64, PREFETCH_BYTES = 1024 };
+
+// What the functions differ in, besides their rows.
+typedef struct tile_kind {
+  const fr_product *product;
+  fr_dtype stored;
+  const char *widening;
+  int64_t group_depth;
+  size_t parameter_count;
+} tile_kind;
 
 // offset + count * stride
 static MlirValue advance(fr_builder *b, MlirValue offset, MlirValue stride, int64_t count) {
@@ -47,19 +59,46 @@ static void prefetch(fr_builder *b, MlirValue buffer, MlirValue offset, bool is_
       (fr_op_spec){.operands = FR_VALUES(buffer, offset), .attrs = FR_ATTRS({"distant", distant})});
 }
 
-static void emit_step(fr_builder *b, const fr_product *product, const MlirValue *in, unsigned rows,
+static void load_panel_row(fr_builder *b, const tile_kind *kind, const MlirValue *in,
+                           MlirValue offset, MlirValue *columns) {
+  unsigned lanes = kind->product->lanes;
+  MlirType stored = fr_lanes_type(fr_storage_type(b->context, kind->stored), lanes);
+  MlirType vector = fr_lanes_type(fr_storage_type(b->context, kind->product->dtype), lanes);
+  for (unsigned v = 0; v < kind->product->vectors; v++) {
+    columns[v] =
+        fr_load_lanes(b, stored, in[PANEL], plus(b, offset, (int64_t)v * lanes), (MlirValue){0});
+    if (kind->widening)
+      columns[v] = fr_emit(b, kind->widening, vector, FR_VALUES(columns[v]));
+  }
+}
+
+static void scale_panel_row(fr_builder *b, const tile_kind *kind, const MlirValue *in, MlirValue k,
+                            MlirValue *columns) {
+  MlirValue group = fr_binary(b, "arith.divui", fr_index_add(b, in[FIRST_DEPTH], k),
+                              fr_const_int(b, fr_type(k), kind->group_depth));
+  MlirValue row = advance(b, in[SCALES_OFFSET], group, kind->product->panel_width);
+  for (unsigned v = 0; v < kind->product->vectors; v++) {
+    MlirValue offset = plus(b, row, (int64_t)v * kind->product->lanes);
+    MlirValue scales = fr_kernel_load(b, fr_type(columns[v]), in[SCALES], offset, (MlirValue){0});
+    columns[v] = fr_binary(b, "arith.mulf", columns[v], scales);
+  }
+}
+
+static void emit_step(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows,
                       MlirValue k, MlirValue *sums) {
+  const fr_product *product = kind->product;
   MlirType vector = fr_type(sums[0]);
   MlirValue none = {0}, columns[MOST_SUMS];
-  int64_t size = (int64_t)fr_dtype_size(product->dtype), line = CACHE_LINE / size;
+  int64_t size = (int64_t)fr_dtype_size(kind->stored), line = CACHE_LINE / size;
   MlirValue panel_row = advance(b, in[PANEL_OFFSET], k, product->panel_width);
-  for (unsigned v = 0; v < product->vectors; v++)
-    columns[v] =
-        fr_kernel_load(b, vector, in[PANEL], plus(b, panel_row, (int64_t)v * product->lanes), none);
+  load_panel_row(b, kind, in, panel_row, columns);
+  if (kind->group_depth)
+    scale_panel_row(b, kind, in, k, columns);
   for (int64_t at = 0; at < product->panel_width; at += line)
     prefetch(b, in[PANEL], plus(b, panel_row, at + PREFETCH_BYTES / size), false);
+  int64_t share = line < product->panel_width ? line : product->panel_width;
   if (rows == product->tile_rows)
-    prefetch(b, in[PANEL], advance(b, in[UPCOMING], k, line), true);
+    prefetch(b, in[PANEL], advance(b, in[UPCOMING], k, share), true);
 
   MlirValue lhs_column = fr_index_add(b, in[LHS_OFFSET], fr_index_mul(b, k, in[LHS_COLUMN_STRIDE]));
   for (unsigned r = 0; r < rows; r++) {
@@ -73,8 +112,8 @@ static void emit_step(fr_builder *b, const fr_product *product, const MlirValue 
   }
 }
 
-static void emit_tile(fr_builder *b, const fr_product *product, const MlirValue *in,
-                      unsigned rows) {
+static void emit_tile(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows) {
+  const fr_product *product = kind->product;
   MlirType i64 = fr_type(in[DEPTH]), types[MOST_SUMS];
   MlirType vector = fr_lanes_type(fr_storage_type(b->context, product->dtype), product->lanes);
   MlirValue sums[MOST_SUMS] = {0}, zeros[MOST_SUMS], none = {0};
@@ -97,53 +136,58 @@ static void emit_tile(fr_builder *b, const fr_product *product, const MlirValue 
   fr_loop loop = fr_for(b, first, in[DEPTH], fr_const_int(b, i64, 1), (fr_values){sums, count});
   for (unsigned i = 0; i < count; i++)
     sums[i] = fr_loop_carried(&loop, i);
-  emit_step(&loop.body, product, in, rows, loop.index, sums);
+  emit_step(&loop.body, kind, in, rows, loop.index, sums);
   fr_yield(&loop.body, (fr_values){sums, count});
   for (unsigned i = 0; i < count; i++)
     fr_kernel_store(b, fr_result(loop.op, i), in[SUMS], sum_offset(b, product, in, i), none);
 }
 
-static void call_for_rows(fr_builder *b, const fr_product *product, const MlirValue *in,
+static void call_for_rows(fr_builder *b, const tile_kind *kind, const MlirValue *in,
                           unsigned possible_rows);
 
 // Multiplies if there is one possibility; otherwise picks the function for the rows it is given.
-static void define_function(fr_builder b, const char *name, const fr_product *product,
+static void define_function(fr_builder b, const char *name, const tile_kind *kind,
                             const MlirValue *arguments, unsigned possible_rows) {
   MlirType types[PARAMETER_COUNT];
-  for (size_t i = 0; i < PARAMETER_COUNT; i++)
+  for (size_t i = 0; i < kind->parameter_count; i++)
     types[i] = fr_type(arguments[i]);
-  MlirType type = mlirFunctionTypeGet(b.context, PARAMETER_COUNT, types, 0, NULL);
+  MlirType type = mlirFunctionTypeGet(b.context, (intptr_t)kind->parameter_count, types, 0, NULL);
   MlirOperation function = fr_create(
       &b, "func.func",
       (fr_op_spec){.attrs = FR_ATTRS({"sym_name", fr_string_attr(b.context, name)},
                                      {"sym_visibility", fr_string_attr(b.context, "private")},
                                      {"function_type", mlirTypeAttrGet(type)}),
                    .regions = 1});
-  b = fr_builder_in_new_block(&b, function, 0, (fr_types){types, PARAMETER_COUNT});
-  MlirValue in[PARAMETER_COUNT];
-  for (size_t i = 0; i < PARAMETER_COUNT; i++)
+  b = fr_builder_in_new_block(&b, function, 0, (fr_types){types, kind->parameter_count});
+  MlirValue in[PARAMETER_COUNT] = {0};
+  for (size_t i = 0; i < kind->parameter_count; i++)
     in[i] = fr_argument(b.block, i);
 
   bool is_one = !(possible_rows & (possible_rows - 1));
-  for (unsigned rows = product->tile_rows; rows > 0; rows--) {
+  for (unsigned rows = kind->product->tile_rows; rows > 0; rows--) {
     if (!(possible_rows >> rows & 1))
       continue;
     if (is_one) {
-      emit_tile(&b, product, in, rows);
+      emit_tile(&b, kind, in, rows);
       continue;
     }
     MlirValue wanted = fr_const_int(&b, fr_type(in[ROWS]), rows);
     fr_branch branch = fr_if(&b, fr_cmpi(&b, FR_EQ, in[ROWS], wanted));
-    call_for_rows(&branch.then, product, in, 1U << rows);
+    call_for_rows(&branch.then, kind, in, 1U << rows);
     fr_yield(&branch.then, FR_NO_VALUES);
   }
   fr_create(&b, "func.return", (fr_op_spec){0});
 }
 
-static void call_for_rows(fr_builder *b, const fr_product *product, const MlirValue *in,
+static void call_for_rows(fr_builder *b, const tile_kind *kind, const MlirValue *in,
                           unsigned possible_rows) {
-  const char *name = fr_format(b->context, "cpu.tile.%s.%" PRId64 ".rows",
-                               fr_dtype_name(product->dtype), product->panel_width);
+  const fr_product *product = kind->product;
+  const char *name = fr_format(b->context, "cpu.tile.%s.%" PRId64, fr_dtype_name(product->dtype),
+                               product->panel_width);
+  if (kind->widening)
+    name = fr_format(b->context, "%s.%s.%s.group%" PRId64, name, kind->widening,
+                     fr_dtype_name(kind->stored), kind->group_depth);
+  name = fr_format(b->context, "%s.rows", name);
   for (unsigned rows = 1; rows <= product->tile_rows; rows++)
     if (possible_rows >> rows & 1)
       name = fr_format(b->context, "%s%u", name, rows);
@@ -157,11 +201,11 @@ static void call_for_rows(fr_builder *b, const fr_product *product, const MlirVa
   if (!fr_op_is(op, "func.func") || fr_symbol_name(op) != name) {
     fr_builder top = fr_builder_before(mlirBlockGetFirstOperation(module));
     top.loc = b->loc;
-    define_function(top, name, product, in, possible_rows);
+    define_function(top, name, kind, in, possible_rows);
   }
   fr_create(b, "kernel.call",
             (fr_op_spec){
-                .operands = {in, PARAMETER_COUNT},
+                .operands = {in, kind->parameter_count},
                 .attrs = FR_ATTRS({"callee", mlirFlatSymbolRefAttrGet(b->context, fr_str(name))})});
 }
 
@@ -189,9 +233,14 @@ void fr_call_tile(fr_builder *b, const fr_product *product, const fr_tile_call *
                                    call->depth,
                                    call->continues,
                                    call->upcoming,
-                                   call->rows};
-  for (size_t i = 0; i < PARAMETER_COUNT; i++)
+                                   call->rows,
+                                   call->scales.buffer,
+                                   call->scales.offset,
+                                   call->first_depth};
+  tile_kind kind = {product, fr_layout_of(fr_type(call->panel.buffer)).dtype, call->widening,
+                    call->group_depth, call->group_depth ? PARAMETER_COUNT : SCALES};
+  for (size_t i = 0; i < kind.parameter_count; i++)
     if (i != CONTINUES)
       in[i] = fr_is_buffer(fr_type(in[i])) ? any_buffer(b, in[i]) : fr_as_i64(b, in[i]);
-  call_for_rows(b, product, in, call->possible_rows);
+  call_for_rows(b, &kind, in, call->possible_rows);
 }

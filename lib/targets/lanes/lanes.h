@@ -46,6 +46,9 @@ void fr_emit_op(fr_emitter *e, MlirOperation op);
 void fr_emit_plainly(fr_emitter *e, MlirOperation op);
 
 // memory.c
+// A kernel.load, which moves half floats as their bits.
+MlirValue fr_load_lanes(fr_builder *b, MlirType type, MlirValue buffer, MlirValue offset,
+                        MlirValue mask);
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access);
 void fr_emit_lane_check(fr_emitter *e, MlirOperation op);
 

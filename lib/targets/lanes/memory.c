@@ -20,8 +20,8 @@ static MlirValue bitcast(fr_builder *b, MlirValue value, MlirType type) {
                                              : fr_emit(b, "arith.bitcast", type, FR_VALUES(value));
 }
 
-static MlirValue load(fr_builder *b, MlirType type, MlirValue buffer, MlirValue offset,
-                      MlirValue mask) {
+MlirValue fr_load_lanes(fr_builder *b, MlirType type, MlirValue buffer, MlirValue offset,
+                        MlirValue mask) {
   return bitcast(b, fr_kernel_load(b, type_in_memory(b, type), buffer, offset, mask), type);
 }
 
@@ -30,7 +30,7 @@ static MlirValue load_uniform(fr_emitter *e, MlirType type, MlirValue buffer, Ml
                               MlirValue original_mask) {
   MlirValue mask = original_mask.ptr ? fr_lanes_of(e, original_mask).first : original_mask;
   mask = fr_both(&e->b, mask, e->active);
-  return load(&e->b, type, buffer, fr_to_index(&e->b, offset), mask);
+  return fr_load_lanes(&e->b, type, buffer, fr_to_index(&e->b, offset), mask);
 }
 
 // A half float that all lanes share becomes its bits before it is repeated.
@@ -70,7 +70,7 @@ void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {
     return;
   }
   MlirType type = fr_lanes_type(fr_type(fr_result(op, 0)), e->lanes);
-  fr_bind_all_lanes(e, fr_result(op, 0), load(b, type, buffer, offset, mask));
+  fr_bind_all_lanes(e, fr_result(op, 0), fr_load_lanes(b, type, buffer, offset, mask));
 }
 
 // Reports the values of the first lane that fails.

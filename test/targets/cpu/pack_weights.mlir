@@ -35,7 +35,30 @@ func.func @recurrence(%x: !rows) -> !rows {
 // CHECK-NOT: _pack
 // CHECK: func.func @run_time_factor(
 // CHECK-NOT: _pack
+// CHECK: return
 func.func @run_time_factor(%x: !square, %y: !square) -> !square {
   %0 = graph.matmul %x, %y : !square, !square -> !square
   return %0 : !square
+}
+
+// -----
+
+!rows = tensor<?x256xf32, #graph.sizes<n, 256>>
+!groups = tensor<8x32x256xf32>
+
+// Bytes stay bytes, and their scales have a row for each group.
+// CHECK: cpu.panel_width = {{.+}} !kernel.buffer<65536xi8> -> i8
+// CHECK-NEXT: arith.sitofp
+// CHECK: cpu.group_depth = 32 {{.+}} !kernel.buffer<2048xf32> -> f32
+// CHECK-LABEL: func.func @dequantized(
+// CHECK-NOT: kernel.launch @multiply
+// CHECK: return
+func.func @dequantized(%x: !rows) -> !rows {
+  %bytes = graph.weight name = "w" : tensor<8x32x256xi8>
+  %scales = graph.weight name = "scales" : tensor<8x1x256xf32>
+  %0 = graph.cast %bytes : tensor<8x32x256xi8> -> !groups
+  %1 = graph.multiply %0, %scales : !groups, tensor<8x1x256xf32> -> !groups
+  %w = graph.reshape %1 : !groups -> tensor<256x256xf32>
+  %2 = graph.matmul %x, %w : !rows, tensor<256x256xf32> -> !rows
+  return %2 : !rows
 }
