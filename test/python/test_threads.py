@@ -102,6 +102,6 @@ def lets_others_run(work):
 def test_long_work_releases_the_gil_and_short_work_keeps_it():
     graph = Graph("g", lambda x: x @ x, [f32("n", "n")])
     model, large, small = InferenceSession().load(graph), np.ones((700, 700), "f"), floats([[1]])
-    assert lets_others_run(lambda: graph._trace.builder.compile(None, True, "auto", 32))
+    assert lets_others_run(lambda: graph._trace.builder.compile(None, True, "auto", 32, True))
     assert lets_others_run(lambda: model(large))
     assert not lets_others_run(lambda: model(small))
