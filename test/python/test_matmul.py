@@ -6,6 +6,7 @@ from harness import (
     DTYPES,
     assert_near,
     assert_same,
+    bfloat16,
     build,
     call,
     check_expressions,
@@ -44,6 +45,16 @@ def test_static_sizes_with_constant_and_run_time_operands(m, k, n):
     stored = np.ascontiguousarray(y.T)
     for actual in run(lambda a, b: (a @ b, a @ y, x @ b, a @ F.asarray(stored).T), x, y):
         assert_same(actual, x @ y)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(4, 0, 5), (3, 1, 17), (7, 17, 65), (13, 1101, 40)])
+def test_bfloat16_terms_in_pairs(m, k, n):
+    x, y = whole(m, k).astype(bfloat16), whole(k, n, seed=1).astype(bfloat16)
+    expected = (exact(x) @ exact(y)).astype(bfloat16)
+    arrays = x, y, np.ascontiguousarray(x.T), np.ascontiguousarray(y.T)
+    for actual in run(lambda a, b, at, bt: (a @ b, at.T @ bt.T, a @ y), *arrays):
+        assert_same(actual, expected)
+    assert_same(run(lambda a, b: a @ b, x, y, symbolic=True)[0], expected)
 
 
 def test_one_compilation_serves_all_sizes_and_layouts():

@@ -43,16 +43,18 @@ class Result:
 
 def _as_array(output: object) -> Array:
     parts = output if isinstance(output, list | tuple) else [output]
+    # NumPy cannot read PyTorch's bfloat16.
+    parts = [part.double() if hasattr(part, "double") else part for part in parts]
     return np.array([np.asarray(part) for part in parts], np.float64).squeeze()
 
 
-def check_agreement(runs: Mapping[str, Run]) -> None:
+def check_agreement(runs: Mapping[str, Run], rounding: float = 0) -> None:
     outputs = {peer: _as_array(run()) for peer, run in runs.items()}
     for (peer, output), (other, expected) in combinations(outputs.items(), 2):
         if output.shape != expected.shape:
             raise ValueError(f"{peer} gives shape {output.shape}, but {other} {expected.shape}")
         error, scale = np.abs(output - expected).max(), np.abs(expected).max()
-        if not error <= TOLERANCE * scale < np.inf:
+        if not error <= max(TOLERANCE, rounding) * scale < np.inf:
             raise ValueError(f"{peer} and {other} differ by {error:.3g} in values to {scale:.3g}")
 
 

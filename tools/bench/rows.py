@@ -57,8 +57,8 @@ class Bench:
     def feeds(self) -> dict[str, Feed]:
         return {name: peer.gpt2(self.checkpoint)() for name, peer in self.peers.items()}
 
-    def race(self, runs: Mapping[str, Run]) -> Samples:
-        check_agreement(runs)
+    def race(self, runs: Mapping[str, Run], rounding: float = 0) -> Samples:
+        check_agreement(runs, rounding)
         probes = {peer: partial(time_calls, run, self.seconds) for peer, run in runs.items()}
         return interleave(probes, self.rounds)
 
@@ -85,7 +85,8 @@ class Row:
 
 
 def _operator(work: Operator, bench: Bench) -> Samples:
-    return bench.race({name: peer.operator(work)() for name, peer in bench.peers.items()})
+    able = {name: peer for name, peer in bench.peers.items() if name not in work.unable}
+    return bench.race({name: peer.operator(work)() for name, peer in able.items()}, work.rounding)
 
 
 def _decoding_step(bench: Bench) -> Samples:

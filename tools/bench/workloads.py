@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+from ml_dtypes import bfloat16
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
@@ -32,12 +33,20 @@ class Operator:
     target: float = 1
     # Keeps a long sum from cancelling, which would leave nothing to compare.
     mean: float = 0
+    dtype: Any = np.float32
+    unable: tuple[str, ...] = ()  # peers that lack it
+
+    @property
+    def rounding(self) -> float:
+        """How far two right results may differ for their dtype alone, as a share."""
+        return 2**-7 if self.dtype is bfloat16 else 0
 
     def arrays(self) -> tuple[list[Array], list[Array]]:
         """The run-time inputs, and the weights, which every peer gets as constants."""
         rng = np.random.default_rng(0)
         inputs = [rng.standard_normal(s, np.float32) + self.mean for s in self.input_shapes]
-        return inputs, [rng.standard_normal(s, np.float32) / 4 for s in self.weight_shapes]
+        weights = [rng.standard_normal(s, np.float32) / 4 for s in self.weight_shapes]
+        return [x.astype(self.dtype) for x in inputs], [x.astype(self.dtype) for x in weights]
 
 
 def _matmul(m: int, k: int, n: int, *, weights: bool = False) -> Operator:
@@ -57,6 +66,9 @@ OPERATORS = [
     _matmul(1000, 777, 333),
     _matmul(128, 768, 3072, weights=True),
     _matmul(1, 768, 3072, weights=True),
+    replace(
+        _matmul(1024, 1024, 1024), name="bf16 matmul 1024", dtype=bfloat16, unable=("onnxruntime",)
+    ),
     Operator("softmax 4096x1024", "softmax", ((4096, 1024),), target=1.1),
     Operator("layer norm 4096x1024", "layer_norm", ((4096, 1024),), ((1024,),) * 2, target=1.1),
     Operator("bias+gelu 4096x3072", "bias_gelu", ((4096, 3072),), ((3072,),), target=1.3),

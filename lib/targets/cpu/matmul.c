@@ -2,7 +2,8 @@
 //
 // A task takes a block of rows and columns. For each stretch of the depth, the block's panels of
 // the right factor sit in L2 while tiles of rows pass over them. Once a tile's sums are complete,
-// the rest of the kernel runs on them from L1. Each sum is taken in the order of its terms.
+// the rest of the kernel runs on them from L1. Each sum is taken in the order of its terms, or of
+// their pairs.
 #include "lib/targets/cpu/matmul.h"
 
 enum {
@@ -23,7 +24,8 @@ typedef struct schedule {
   MlirValue scales;          // of those panels, if they have any
   int64_t group_depth;
   const char *widening;
-  size_t only_row; // the row counter, if the left factor can be read where it is
+  bool is_in_pairs; // the factors of `product` are then those before widening
+  size_t only_row;  // the row counter, if the left factor can be read where it is
   fr_access lhs;
 } schedule;
 
@@ -108,8 +110,8 @@ static void emit_epilogue(fr_emitter *e, const schedule *s, const task *t, MlirV
     fr_bind(body, fr_column_counter(product),
             (fr_lanes){.first = column, .stride = fr_const_index(b, 1)});
     MlirValue sums =
-        fr_kernel_load(b, fr_lanes_type(fr_type(product->lhs), spans[i].lanes), t->sums,
-                       fr_index_add(b, start, fr_counter_of(body)), (MlirValue){0});
+        fr_kernel_load(b, fr_lanes_type(fr_type(fr_result(product->reduce, 0)), spans[i].lanes),
+                       t->sums, fr_index_add(b, start, fr_counter_of(body)), (MlirValue){0});
     fr_bind_all_lanes(body, fr_result(product->reduce, 0), sums);
     fr_emit_block(body, fr_body(product->parallel, 0));
     fr_close_loops(row, body, FR_NOTHING_CARRIED);
@@ -163,6 +165,7 @@ static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
                        .depth = t->block.depth,
                        .possible_rows = s->possible_rows,
                        .widening = s->widening,
+                       .is_in_pairs = s->is_in_pairs,
                        .group_depth = s->group_depth,
                        .first_depth = t->block.first_depth};
   call.continues = fr_cmpi(b, FR_NE, t->block.first_depth, fr_const_index(b, 0));
@@ -203,9 +206,8 @@ MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue ind
   return fr_index_max(b, length, fr_const_index(b, 0));
 }
 
-static MlirValue scratch(fr_builder *b, const schedule *s, int64_t count) {
-  return fr_emit(b, "kernel.scratch", fr_flat_buffer_type(b->context, s->product.dtype, count),
-                 FR_NO_VALUES);
+static MlirValue scratch(fr_builder *b, fr_dtype dtype, int64_t count) {
+  return fr_emit(b, "kernel.scratch", fr_flat_buffer_type(b->context, dtype, count), FR_NO_VALUES);
 }
 
 static void emit_task(fr_emitter *e, const schedule *s, MlirValue column_block,
@@ -216,12 +218,13 @@ static void emit_task(fr_emitter *e, const schedule *s, MlirValue column_block,
   t.rows = fr_part_of(b, s->rows, s->task_rows, row_block, &t.first_row);
   t.block.columns = fr_part_of(b, s->columns, s->task_columns, column_block, &t.block.first_column);
   t.block.panels = fr_index_ceildiv(b, t.block.columns, s->product.panel_width);
-  t.sums =
-      scratch(b, s, (s->is_one_stretch ? s->product.tile_rows : s->task_rows) * s->task_columns);
+  t.sums = scratch(b, s->product.dtype,
+                   (s->is_one_stretch ? s->product.tile_rows : s->task_rows) * s->task_columns);
+  fr_dtype factors = s->is_in_pairs ? FR_BFLOAT16 : s->product.dtype;
   if (!s->packed.ptr)
-    t.panels = scratch(b, s, s->most_depth * s->task_columns);
+    t.panels = scratch(b, factors, s->most_depth * s->task_columns);
   if (!s->lhs.buffer.ptr)
-    t.lhs = scratch(b, s, s->most_depth * s->product.tile_rows);
+    t.lhs = scratch(b, factors, s->most_depth * s->product.tile_rows);
 
   // An empty sum still has to be stored.
   MlirValue one = fr_const_index(b, 1);
@@ -340,6 +343,23 @@ static void find_panels(fr_emitter *e, schedule *s) {
   s->widening = factor.widening.ptr ? fr_op_name(factor.widening) : NULL;
 }
 
+static bool is_widened_bf16(MlirValue factor) {
+  MlirOperation op = fr_definer(factor);
+  return fr_op_is(op, "arith.extf") && mlirTypeIsABF16(fr_type(fr_operand(op, 0)));
+}
+
+static void find_pairs(const fr_cpu *cpu, schedule *s) {
+  fr_product *product = &s->product;
+  s->is_in_pairs = cpu->has_mask_registers && fr_cpu_has(cpu, "avx512bf16") &&
+                   product->dtype == FR_FLOAT32 && is_widened_bf16(product->lhs) &&
+                   is_widened_bf16(product->rhs);
+  if (!s->is_in_pairs)
+    return;
+  s->widening = "arith.extf";
+  product->lhs = fr_operand(fr_definer(product->lhs), 0);
+  product->rhs = fr_operand(fr_definer(product->rhs), 0);
+}
+
 static bool plan(fr_emitter *e, MlirOperation op, schedule *s) {
   if (!fr_match_product(e->arena, e->cpu, op, &s->product))
     return false;
@@ -353,6 +373,7 @@ static bool plan(fr_emitter *e, MlirOperation op, schedule *s) {
   find_panels(e, s);
   s->epilogue_vectors = 1;
   find_plain_lhs(e, s);
+  find_pairs(e->cpu, s);
   choose_blocks(e->cpu, s);
   return true;
 }

@@ -39,6 +39,7 @@ typedef struct fr_tile_call {
   unsigned possible_rows; // bit n: `rows` may be n
 
   const char *widening;   // the op that makes floats of the panel's elements, or NULL
+  bool is_in_pairs;       // both factors are bf16, and one instruction takes two terms
   int64_t group_depth;    // 0 without scales
   fr_tile_operand scales; // without strides; from depth 0 on
   MlirValue first_depth;  // with scales
@@ -61,7 +62,7 @@ MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue ind
                      MlirValue *first);
 
 // packing.c
-// `value` with `counter` running from `first` along the lanes.
+// `value` with `counter` running from `first` along the lanes. Half floats come as their bits.
 MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
                          MlirValue mask, unsigned lanes);
 // Into `to`: panels of `most_depth` rows. Columns past the end hold anything finite.

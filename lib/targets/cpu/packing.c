@@ -15,7 +15,7 @@ MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, Mlir
   e->lanes = lanes;
   e->mask = mask;
   fr_bind(e, counter, (fr_lanes){.first = first, .stride = fr_const_index(&e->b, 1)});
-  return fr_in_all_lanes(e, value);
+  return fr_stored_bits(e, value);
 }
 
 // Null if `count` is a whole number of vectors.
@@ -110,7 +110,10 @@ static void pack_in_runs(fr_emitter *e, const fr_product *product, const fr_bloc
   MlirValue first = column_in_block(b, product, number, block->first_column);
   MlirValue full = fr_index_add(b, first, fr_const_index(b, product->panel_width));
   MlirValue end = fr_index_min(b, full, last);
-  MlirValue zero = fr_const_float(b, fr_lanes_type(fr_type(product->rhs), product->lanes), 0);
+  MlirType type = fr_lanes_type(fr_type(product->rhs), product->lanes);
+  MlirValue zero = mlirTypeIsABF16(fr_type(product->rhs))
+                       ? fr_const_int(b, fr_type_like(type, mlirIntegerTypeGet(b->context, 16)), 0)
+                       : fr_const_float(b, type, 0);
   pack_part_of_panel(panel, product, block, to, number, first,
                      (fr_span){end, full, product->lanes, true}, zero);
 

@@ -66,7 +66,7 @@ static bool run(MlirOperation module, const fr_options *options) {
 const fr_pass_def fr_cpu_schedule = {
     .flag = "cpu-schedule",
     .summary = "Turn target-neutral kernels into tasks of vector code",
-    .depends = "kernel, arith, func, math, scf, vector",
+    .depends = "kernel, arith, func, llvm, math, scf, vector",
     .options = (const fr_option_def[]){FR_CPU_TARGET_OPTION, {0}},
     .run = run,
 };

@@ -33,6 +33,7 @@ typedef struct tile_kind {
   const fr_product *product;
   fr_dtype stored;
   const char *widening;
+  bool is_in_pairs;
   int64_t group_depth;
   size_t parameter_count;
 } tile_kind;
@@ -84,32 +85,99 @@ static void scale_panel_row(fr_builder *b, const tile_kind *kind, const MlirValu
   }
 }
 
+static void prefetch_after(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows,
+                           MlirValue k) {
+  int64_t size = (int64_t)fr_dtype_size(kind->stored), line = CACHE_LINE / size;
+  int64_t width = kind->product->panel_width;
+  MlirValue panel_row = advance(b, in[PANEL_OFFSET], k, width);
+  for (int64_t at = 0; at < width; at += line)
+    prefetch(b, in[PANEL], plus(b, panel_row, at + PREFETCH_BYTES / size), false);
+  if (rows == kind->product->tile_rows)
+    prefetch(b, in[PANEL], advance(b, in[UPCOMING], k, line < width ? line : width), true);
+}
+
 static void emit_step(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows,
                       MlirValue k, MlirValue *sums) {
   const fr_product *product = kind->product;
-  MlirType vector = fr_type(sums[0]);
+  MlirType vector = fr_type(sums[0]), element = fr_element_type(vector);
   MlirValue none = {0}, columns[MOST_SUMS];
-  int64_t size = (int64_t)fr_dtype_size(kind->stored), line = CACHE_LINE / size;
-  MlirValue panel_row = advance(b, in[PANEL_OFFSET], k, product->panel_width);
-  load_panel_row(b, kind, in, panel_row, columns);
+  load_panel_row(b, kind, in, advance(b, in[PANEL_OFFSET], k, product->panel_width), columns);
   if (kind->group_depth)
     scale_panel_row(b, kind, in, k, columns);
-  for (int64_t at = 0; at < product->panel_width; at += line)
-    prefetch(b, in[PANEL], plus(b, panel_row, at + PREFETCH_BYTES / size), false);
-  int64_t share = line < product->panel_width ? line : product->panel_width;
-  if (rows == product->tile_rows)
-    prefetch(b, in[PANEL], advance(b, in[UPCOMING], k, share), true);
+  prefetch_after(b, kind, in, rows, k);
 
   MlirValue lhs_column = fr_index_add(b, in[LHS_OFFSET], fr_index_mul(b, k, in[LHS_COLUMN_STRIDE]));
   for (unsigned r = 0; r < rows; r++) {
     MlirValue offset = advance(b, lhs_column, in[LHS_ROW_STRIDE], r);
-    MlirValue x = fr_splat(b, fr_kernel_load(b, fr_element_type(vector), in[LHS], offset, none),
-                           product->lanes);
+    MlirValue x = fr_load_lanes(b, kind->is_in_pairs ? mlirBF16TypeGet(b->context) : element,
+                                in[LHS], offset, none);
+    if (kind->is_in_pairs)
+      x = fr_emit(b, "arith.extf", element, FR_VALUES(x));
+    x = fr_splat(b, x, product->lanes);
     for (unsigned v = 0; v < product->vectors; v++) {
       MlirValue *sum = &sums[r * product->vectors + v];
       *sum = fr_emit(b, "math.fma", vector, FR_VALUES(x, columns[v], *sum));
     }
   }
+}
+
+static MlirValue as_bf16(fr_builder *b, MlirValue bits) {
+  MlirType type = fr_type_like(fr_type(bits), mlirBF16TypeGet(b->context));
+  return fr_emit(b, "arith.bitcast", type, FR_VALUES(bits));
+}
+
+static MlirValue add_dot_of_pairs(fr_builder *b, MlirValue sum, MlirValue x, MlirValue y) {
+  const int32_t segments[] = {3, 0};
+  return fr_emit_with(
+      b, "llvm.call_intrinsic", fr_type(sum), FR_VALUES(sum, x, y),
+      FR_ATTRS({"intrin", fr_string_attr(b->context, "llvm.x86.avx512bf16.dpbf16ps.512")},
+               {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
+               {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}));
+}
+
+// Terms k and k + 1. The left factor's column stride is 1.
+static void emit_pair(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows,
+                      MlirValue k, MlirValue *sums) {
+  const fr_product *product = kind->product;
+  MlirType i16 = mlirIntegerTypeGet(b->context, 16);
+  unsigned width = (unsigned)product->panel_width, count = 2 * product->lanes;
+  MlirValue none = {0}, terms[2], columns[MOST_SUMS];
+  for (int i = 0; i < 2; i++) {
+    MlirValue offset = advance(b, in[PANEL_OFFSET], plus(b, k, i), width);
+    terms[i] = fr_kernel_load(b, fr_lanes_type(i16, width), in[PANEL], offset, none);
+    prefetch_after(b, kind, in, rows, plus(b, k, i));
+  }
+  int64_t picks[MOST_SUMS];
+  for (unsigned v = 0; v < product->vectors; v++) {
+    for (unsigned i = 0; i < count; i++)
+      picks[i] = i % 2 * width + v * product->lanes + i / 2;
+    columns[v] = as_bf16(b, fr_shuffle_lanes(b, terms[0], terms[1], picks, count));
+  }
+  for (unsigned i = 0; i < count; i++)
+    picks[i] = i % 2;
+  for (unsigned r = 0; r < rows; r++) {
+    MlirValue offset = advance(b, fr_index_add(b, in[LHS_OFFSET], k), in[LHS_ROW_STRIDE], r);
+    MlirValue pair = fr_kernel_load(b, fr_lanes_type(i16, 2), in[LHS], offset, none);
+    MlirValue x = as_bf16(b, fr_shuffle_lanes(b, pair, pair, picks, count));
+    for (unsigned v = 0; v < product->vectors; v++) {
+      MlirValue *sum = &sums[r * product->vectors + v];
+      *sum = add_dot_of_pairs(b, *sum, x, columns[v]);
+    }
+  }
+}
+
+// Adds the terms of `span`, which takes one or two at a time, to `sums`.
+static void emit_terms(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows,
+                       fr_span span, MlirValue *sums) {
+  unsigned count = rows * kind->product->vectors;
+  MlirValue step = fr_const_int(b, fr_type(span.end), span.lanes);
+  fr_loop loop = fr_for(b, span.begin, span.end, step, (fr_values){sums, count});
+  for (unsigned i = 0; i < count; i++)
+    sums[i] = fr_loop_carried(&loop, i);
+  (span.lanes == 2 ? emit_pair : emit_step)(&loop.body, kind, in, rows, loop.index, sums);
+  fr_yield(&loop.body, (fr_values){sums, count});
+  for (unsigned i = 0; i < count; i++)
+    sums[i] = fr_result(loop.op, i);
 }
 
 static void emit_tile(fr_builder *b, const tile_kind *kind, const MlirValue *in, unsigned rows) {
@@ -133,13 +201,14 @@ static void emit_tile(fr_builder *b, const tile_kind *kind, const MlirValue *in,
     sums[i] = fr_result(start.op, i);
 
   MlirValue first = fr_const_int(b, i64, 0);
-  fr_loop loop = fr_for(b, first, in[DEPTH], fr_const_int(b, i64, 1), (fr_values){sums, count});
+  if (kind->is_in_pairs) {
+    MlirValue even = fr_binary(b, "arith.andi", in[DEPTH], fr_const_int(b, i64, -2));
+    emit_terms(b, kind, in, rows, (fr_span){first, even, 2, false}, sums);
+    first = even;
+  }
+  emit_terms(b, kind, in, rows, (fr_span){first, in[DEPTH], 1, false}, sums);
   for (unsigned i = 0; i < count; i++)
-    sums[i] = fr_loop_carried(&loop, i);
-  emit_step(&loop.body, kind, in, rows, loop.index, sums);
-  fr_yield(&loop.body, (fr_values){sums, count});
-  for (unsigned i = 0; i < count; i++)
-    fr_kernel_store(b, fr_result(loop.op, i), in[SUMS], sum_offset(b, product, in, i), none);
+    fr_kernel_store(b, sums[i], in[SUMS], sum_offset(b, product, in, i), none);
 }
 
 static void call_for_rows(fr_builder *b, const tile_kind *kind, const MlirValue *in,
@@ -187,7 +256,7 @@ static void call_for_rows(fr_builder *b, const tile_kind *kind, const MlirValue 
   if (kind->widening)
     name = fr_format(b->context, "%s.%s.%s.group%" PRId64, name, kind->widening,
                      fr_dtype_name(kind->stored), kind->group_depth);
-  name = fr_format(b->context, "%s.rows", name);
+  name = fr_format(b->context, "%s%s.rows", name, kind->is_in_pairs ? ".pairs" : "");
   for (unsigned rows = 1; rows <= product->tile_rows; rows++)
     if (possible_rows >> rows & 1)
       name = fr_format(b->context, "%s%u", name, rows);
@@ -237,7 +306,8 @@ void fr_call_tile(fr_builder *b, const fr_product *product, const fr_tile_call *
                                    call->scales.buffer,
                                    call->scales.offset,
                                    call->first_depth};
-  tile_kind kind = {product, fr_layout_of(fr_type(call->panel.buffer)).dtype, call->widening,
+  tile_kind kind = {product,           fr_layout_of(fr_type(call->panel.buffer)).dtype,
+                    call->widening,    call->is_in_pairs,
                     call->group_depth, call->group_depth ? PARAMETER_COUNT : SCALES};
   for (size_t i = 0; i < kind.parameter_count; i++)
     if (i != CONTINUES)

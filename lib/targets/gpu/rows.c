@@ -110,7 +110,7 @@ static void size_along(fr_emitter *e, const shape *s, int64_t rows, fr_team *tea
 
 static void size_across(fr_emitter *e, const shape *s, int64_t rows, unsigned lanes,
                         fr_team *team) {
-  int64_t slots = clamped(power_of_two_above(rows), 1, LINE_THREADS / lanes);
+  int64_t slots = clamped(power_of_two_above(rows), 1, ceildiv(LINE_THREADS, lanes));
   int64_t size = clamped(power_of_two_above(s->length) / 8, 2, FR_BLOCK_THREADS / slots);
   team->block_threads = FR_BLOCK_THREADS;
   team->size = fr_const_index(&e->b, size);

@@ -49,6 +49,8 @@ void fr_emit_plainly(fr_emitter *e, MlirOperation op);
 // A kernel.load, which moves half floats as their bits.
 MlirValue fr_load_lanes(fr_builder *b, MlirType type, MlirValue buffer, MlirValue offset,
                         MlirValue mask);
+// `original` in all lanes, as it is stored.
+MlirValue fr_stored_bits(fr_emitter *e, MlirValue original);
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access);
 void fr_emit_lane_check(fr_emitter *e, MlirOperation op);
 
@@ -64,6 +66,8 @@ MlirValue fr_splat(fr_builder *b, MlirValue scalar, unsigned lanes);
 MlirValue fr_lane_numbers(fr_builder *b, MlirType element, unsigned lanes);
 // True for the first `count` lanes; `count` is an index above -2^31, and may be too large.
 MlirValue fr_first_lanes(fr_builder *b, MlirValue count, unsigned lanes);
+MlirValue fr_shuffle_lanes(fr_builder *b, MlirValue x, MlirValue y, const int64_t *picks,
+                           unsigned count);
 MlirValue fr_half_of(fr_builder *b, MlirValue vector, bool upper);
 MlirValue fr_lane_at(fr_builder *b, MlirValue vector, int64_t lane);
 // `kind` is one of the vector dialect's, such as "or".

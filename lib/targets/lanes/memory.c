@@ -34,7 +34,7 @@ static MlirValue load_uniform(fr_emitter *e, MlirType type, MlirValue buffer, Ml
 }
 
 // A half float that all lanes share becomes its bits before it is repeated.
-static MlirValue stored_bits(fr_emitter *e, MlirValue original) {
+MlirValue fr_stored_bits(fr_emitter *e, MlirValue original) {
   MlirType type = type_in_memory(&e->b, fr_type(original));
   if (mlirTypeEqual(type, fr_type(original)))
     return fr_in_all_lanes(e, original);
@@ -66,7 +66,7 @@ void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {
   MlirValue offset = fr_to_index(b, is_plain ? position.first : fr_spread(e, position));
   MlirValue mask = all_masks(e, access->mask);
   if (access->stored.ptr) {
-    fr_kernel_store(b, stored_bits(e, access->stored), buffer, offset, mask);
+    fr_kernel_store(b, fr_stored_bits(e, access->stored), buffer, offset, mask);
     return;
   }
   MlirType type = fr_lanes_type(fr_type(fr_result(op, 0)), e->lanes);

@@ -47,8 +47,8 @@ MlirValue fr_first_lanes(fr_builder *b, MlirValue count, unsigned lanes) {
   return fr_cmpi(b, FR_SLT, fr_lane_numbers(b, i32, lanes), limit);
 }
 
-static MlirValue shuffle(fr_builder *b, MlirValue x, MlirValue y, const int64_t *picks,
-                         unsigned count) {
+MlirValue fr_shuffle_lanes(fr_builder *b, MlirValue x, MlirValue y, const int64_t *picks,
+                           unsigned count) {
   MlirType type = mlirVectorTypeGet(1, (int64_t[]){count}, fr_element_type(fr_type(x)));
   return fr_emit_with(b, "vector.shuffle", type, FR_VALUES(x, y),
                       FR_ATTRS({"mask", mlirDenseI64ArrayGet(b->context, count, picks)}));
@@ -59,7 +59,7 @@ MlirValue fr_half_of(fr_builder *b, MlirValue vector, bool upper) {
   unsigned half = lanes_in(vector) / 2;
   for (unsigned i = 0; i < half; i++)
     picks[i] = i + (upper ? half : 0);
-  return shuffle(b, vector, vector, picks, half);
+  return fr_shuffle_lanes(b, vector, vector, picks, half);
 }
 
 MlirValue fr_lane_at(fr_builder *b, MlirValue vector, int64_t lane) {
@@ -87,8 +87,8 @@ void fr_transpose_vectors(fr_builder *b, MlirValue *rows, unsigned count) {
       if (row & block)
         continue;
       MlirValue x = rows[row], y = rows[row + block];
-      rows[row] = shuffle(b, x, y, upper, count);
-      rows[row + block] = shuffle(b, x, y, lower, count);
+      rows[row] = fr_shuffle_lanes(b, x, y, upper, count);
+      rows[row + block] = fr_shuffle_lanes(b, x, y, lower, count);
     }
   }
 }

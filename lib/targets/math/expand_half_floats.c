@@ -1,7 +1,8 @@
 // expand_half_floats.c: convert to and from bf16 and f16 without a run-time library.
 //
 // In:  bf16 values that only constants, arith.bitcast, arith.extf and arith.truncf make or use.
-// Out: no bf16 value. f16 is converted only to and from f32, which processors have instructions
+// Out: no bf16 value but the operands of intrinsics. f16 is converted only to and from f32, which
+// processors have instructions
 //      for. Every narrowing rounds once, to nearest even. Code for a GPU keeps arith.truncf from
 //      f32 to bf16: those back ends have an instruction for it, or write it out themselves.
 #include "ferrule/diagnostics.h"
@@ -145,7 +146,7 @@ static bool touches_bf16(MlirOperation op) {
 }
 
 static MlirWalkResult remove_bf16(MlirOperation op, void *succeeded) {
-  if (!touches_bf16(op) || is_native_truncation(op))
+  if (!touches_bf16(op) || is_native_truncation(op) || fr_op_is(op, "llvm.call_intrinsic"))
     return MlirWalkResultAdvance;
   if (!fr_op_is(op, "arith.bitcast") && !fr_op_is(op, "arith.constant")) {
     *(bool *)succeeded = fr_op_error(op, "a bf16 value may only be bitcast, extended to f32 or "

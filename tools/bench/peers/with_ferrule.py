@@ -45,7 +45,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def operator(work: Operator) -> Callable[[], Run]:
     inputs, weights = work.arrays()
-    types = [TensorType(DType.float32, shape) for shape in work.input_shapes]
+    types = [TensorType(x.dtype, x.shape) for x in inputs]
 
     def build() -> Run:
         function = FUNCTIONS[work.function]

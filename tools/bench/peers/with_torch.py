@@ -42,9 +42,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def tensor(x: Array) -> Any:
+    return torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))
+
+
 def operator(work: Operator) -> Callable[[], Run]:
     inputs, weights = work.arrays()
-    return lambda: partial(FUNCTIONS[work.function], *map(torch.from_numpy, inputs + weights))
+    return lambda: partial(FUNCTIONS[work.function], *map(tensor, inputs + weights))
 
 
 def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
