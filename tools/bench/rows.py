@@ -153,8 +153,8 @@ def _backends(bench: Bench) -> list[str]:
 
 def _cold_torch_compile(name: str, bench: Bench) -> Samples:
     probe = partial(in_fresh_process, cold_torch_compile, "torch")
-    # Inductor takes about a minute.
-    return interleave({each: partial(probe, each, name) for each in _backends(bench)}, rounds=1)
+    # Inductor takes up to a minute.
+    return interleave({each: partial(probe, each, name) for each in _backends(bench)}, rounds=3)
 
 
 def _torch_compiled(name: str, bench: Bench) -> Samples:

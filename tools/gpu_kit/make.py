@@ -75,10 +75,11 @@ def write_cases(path: Path, target: str, only: str | None) -> None:
         if pytest.main(["-q", "-p", "no:cacheprovider", "-k", choice, *modules], [recorder]):
             sys.exit("the kit is made from tests, and they did not all pass")
         cases = list(recorder.compile_cases())
+        # Each runs in both dtypes here, so the rows in half floats would repeat others.
         benchmarks = [
             benchmark(work, ours.FUNCTIONS[work.function], dtype, archive, target)
             for work in operators
-            if not only or work.function in only.split()
+            if not work.rounding and (not only or work.function in only.split())
             for dtype in ("float32", "bfloat16")
         ]
         index = {"version": ours.VERSION, "cases": cases, "benchmarks": benchmarks}
