@@ -10,7 +10,8 @@ enum {
   TILES_PER_TASK = 86, // enough rows to pay for fetching, or packing, the panels
   TASK_BYTES = 512,    // of a row of sums
   MOST_DEPTH = 1024,
-  FEWEST_PACKED_ROWS = 3, // fewer are multiplied sooner than the right factor is packed
+  WORTH_ANOTHER_TILE = 20, // it must spare more than one column in this many
+  FEWEST_PACKED_ROWS = 3,  // fewer are multiplied sooner than the right factor is packed
 };
 
 typedef struct schedule {
@@ -154,6 +155,28 @@ static fr_tile_operand scales_of(fr_builder *b, const schedule *s, const task *t
   return (fr_tile_operand){.buffer = s->scales, .offset = fr_index_mul(b, column, groups)};
 }
 
+// The last panel may be mostly padding. Where that is a good share of the work, it gets a
+// narrower tile.
+static void call_tile(fr_builder *b, const schedule *s, const task *t, MlirValue panel,
+                      const fr_tile_call *call) {
+  fr_product last = s->product;
+  int64_t columns = 0;
+  if (fr_match_int(s->columns, &columns) && columns % last.panel_width)
+    last.vectors = (unsigned)(columns % last.panel_width + last.lanes - 1) / last.lanes;
+  int64_t spared = (int64_t)(s->product.vectors - last.vectors) * last.lanes;
+  if (spared * WORTH_ANOTHER_TILE <= columns) {
+    fr_call_tile(b, &s->product, call);
+    return;
+  }
+  MlirValue left = fr_index_sub(b, t->block.columns, fr_index_scale(b, panel, last.panel_width));
+  MlirValue is_last = fr_cmpi(b, FR_SLT, left, fr_const_index(b, last.panel_width));
+  fr_branch branch = fr_if_else(b, is_last, FR_NO_TYPES);
+  fr_call_tile(&branch.then, &last, call);
+  fr_yield(&branch.then, FR_NO_VALUES);
+  fr_call_tile(&branch.otherwise, &s->product, call);
+  fr_yield(&branch.otherwise, FR_NO_VALUES);
+}
+
 static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
   const fr_product *product = &s->product;
   fr_emitter *tile = open_range(e, fr_index_ceildiv(&e->b, t->rows, product->tile_rows));
@@ -184,7 +207,7 @@ static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
   call.sums.offset =
       fr_index_add(b, sums, fr_index_scale(b, fr_counter_of(panel), product->panel_width));
   call.sums.row_stride = fr_const_index(b, s->task_columns);
-  fr_call_tile(b, product, &call);
+  call_tile(b, s, t, fr_counter_of(panel), &call);
   fr_close_loops(tile, panel, FR_NOTHING_CARRIED);
 
   fr_emitter *complete =

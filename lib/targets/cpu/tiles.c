@@ -253,6 +253,8 @@ static void call_for_rows(fr_builder *b, const tile_kind *kind, const MlirValue 
   const fr_product *product = kind->product;
   const char *name = fr_format(b->context, "cpu.tile.%s.%" PRId64, fr_dtype_name(product->dtype),
                                product->panel_width);
+  if ((int64_t)product->vectors * product->lanes < product->panel_width)
+    name = fr_format(b->context, "%s.first%u", name, product->vectors * product->lanes);
   if (kind->widening)
     name = fr_format(b->context, "%s.%s.%s.group%" PRId64, name, kind->widening,
                      fr_dtype_name(kind->stored), kind->group_depth);
