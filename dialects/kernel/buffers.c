@@ -101,7 +101,7 @@ static fr_folded fold_dim(MlirOperation op, const MlirAttribute *constants) {
 static const fr_op_def ops[] = {
     {.name = "alloc",
      .summary = "Uninitialised memory that lasts until the call ends, or longer if it is returned. "
- "If it is transient, it lasts only until the op runs again.",
+                "If it is transient, it lasts only until the op runs again.",
      .operands = "sizes...",
      .results = "buffer",
      .attributes = "transient?: unit",

@@ -95,7 +95,8 @@ HIP_API hipModuleLaunchKernel(const hip_kernel *kernel, unsigned grid_x, unsigne
                               void **extra) {
   HIP_ENTER();
   if (parameters || shared_bytes)
-    return hip_fail(hipErrorInvalidValue, "kernelParams and dynamic shared memory are not implemented");
+    return hip_fail(hipErrorInvalidValue,
+                    "kernelParams and dynamic shared memory are not implemented");
   if (hip_device_of(stream) != kernel->device || hip_current_device() != kernel->device)
     return hip_fail(hipErrorInvalidHandle, "%s was loaded on another device", kernel->name);
   const unsigned grid[] = {grid_x, grid_y, grid_z}, block[] = {block_x, block_y, block_z};

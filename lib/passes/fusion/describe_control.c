@@ -107,7 +107,8 @@ static bool describe_region(const describer *d, size_t index) {
 
   bool is_condition = !is_cond && index != fr_step_region(d->op);
   for (size_t i = 0; i < carries; i++) {
-    fr_tensor_plan *next = is_condition ? carried[i] : tensor_of(d, fr_operand(region->terminator, i));
+    fr_tensor_plan *next =
+        is_condition ? carried[i] : tensor_of(d, fr_operand(region->terminator, i));
     fr_add_result(plan, region, (fr_result_plan){next, carried[i]});
   }
   if (is_condition) {
@@ -135,7 +136,8 @@ bool fr_describe_control(fr_plan *plan, fr_region *region, MlirOperation op) {
   if (fr_op_is(op, "graph.cond"))
     control->predicate = tensor_of(&d, fr_operand(op, 0));
   if (fr_op_is(op, "graph.scan"))
-    control->step = fr_size_index(plan->context, FR_FIRST_STEP + depth_of(region), fr_scan_length(op));
+    control->step =
+        fr_size_index(plan->context, FR_FIRST_STEP + depth_of(region), fr_scan_length(op));
   control->start = add(&d, region, FR_ROLE_CONTROL, (MlirValue){0}, control->predicate);
   for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++)
     if (!describe_region(&d, (size_t)i))

@@ -25,7 +25,8 @@ static MlirValue *swap_in_scratch(fr_kernel_writer *w, const fr_recurrence *r, f
   MlirValue *memory = FR_NEW(arena, MlirValue, r->locals.count);
   for (size_t i = 0; i < r->locals.count; i++) {
     fr_storage *storage = r->locals.items[i]->storage;
-    MlirType type = fr_flat_buffer_type(b->context, storage->first->shape.dtype, r->locals.items[i]->count);
+    MlirType type =
+        fr_flat_buffer_type(b->context, storage->first->shape.dtype, r->locals.items[i]->count);
     memory[i] = storage->flat;
     storage->flat = fr_emit(b, "kernel.scratch", type, FR_NO_VALUES);
     fr_map_put(arena, &w->parameters, storage->flat.ptr, storage->flat.ptr);
@@ -50,13 +51,15 @@ bool fr_emit_recurrence(fr_host *host, const fr_recurrence *r) {
   for (size_t i = 0; i < r->rank; i++)
     extents[i] = fr_emit_index(&w, NULL, r->extents[i]);
   MlirValue length = fr_emit_index(&w, NULL, fr_scan_length(r->control->start->op));
-  fr_builder row = fr_kernel_loop(&w.top, "kernel.parallel", r->rank, (fr_op_spec){.operands = {extents, r->rank}});
+  fr_builder row = fr_kernel_loop(&w.top, "kernel.parallel", r->rank,
+                                  (fr_op_spec){.operands = {extents, r->rank}});
   w.top.before = mlirBlockGetParentOperation(row.block);
   MlirValue *memory = swap_in_scratch(&w, r, &row);
   if (!emit_stages(&w, r, row.block, &row, 0, r->first_in_step))
     return false;
 
-  fr_builder step = fr_kernel_loop(&row, "kernel.ordered", 1, (fr_op_spec){.operands = FR_VALUES(length)});
+  fr_builder step =
+      fr_kernel_loop(&row, "kernel.ordered", 1, (fr_op_spec){.operands = FR_VALUES(length)});
   w.step = (fr_variable){.index = r->control->step, .value = fr_argument(step.block, 0)};
   if (!emit_stages(&w, r, row.block, &step, r->first_in_step, r->end_of_step) ||
       !emit_stages(&w, r, row.block, &row, r->end_of_step, r->stages.count))

@@ -75,7 +75,8 @@ static double mismatch(const planner *p, const block_of_bytes *block, byte_count
     if (block->sizes.items[i].base.ptr == wanted.base.ptr)
       return fabs(log2((double)(block->sizes.items[i].factor + 1) / (double)(wanted.factor + 1)));
   MlirOperation definer = wanted.base.ptr ? fr_definer(wanted.base) : (MlirOperation){0};
-  bool is_known = !definer.ptr || mlirOperationGetBlock(definer).ptr != p->body.ptr || position_of(p, definer) < position_of(p, block->first_tenant);
+  bool is_known = !definer.ptr || mlirOperationGetBlock(definer).ptr != p->body.ptr ||
+                  position_of(p, definer) < position_of(p, block->first_tenant);
   return is_known ? 100 : INFINITY;
 }
 
@@ -106,8 +107,7 @@ static void place(planner *p, MlirOperation alloc) {
   double least = INFINITY;
   for (size_t i = 0; i < p->blocks.count && least > 0; i++) {
     const block_of_bytes *block = &p->blocks.items[i];
-    bool is_free =
-        block->free_after < at && is_same_kind(block->first_tenant, alloc);
+    bool is_free = block->free_after < at && is_same_kind(block->first_tenant, alloc);
     double cost = is_free ? mismatch(p, block, size) : INFINITY;
     if (cost < least) {
       least = cost;

@@ -5,12 +5,20 @@
 
 #include "lib/sim/ptx/program.h"
 
+// clang-format off
 #define SIM_COUNTERS(X)                                                                            \
   X(launches)                                                                                      \
   X(warp_instructions)                                                                             \
   X(thread_instructions)                                                                           \
-  X(global_loads) X(global_stores) X(sectors) X(ideal_sectors) X(minimum_sectors)                  \
-      X(shared_accesses) X(bank_conflicts) X(tensor_instructions)
+  X(global_loads)                                                                                  \
+  X(global_stores)                                                                                 \
+  X(sectors)                                                                                       \
+  X(ideal_sectors)                                                                                 \
+  X(minimum_sectors)                                                                               \
+  X(shared_accesses)                                                                               \
+  X(bank_conflicts)                                                                                \
+  X(tensor_instructions)
+// clang-format on
 
 typedef struct sim_counters {
 #define SIM_COUNTER_FIELD(name) uint64_t name;

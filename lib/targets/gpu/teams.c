@@ -59,10 +59,12 @@ static fr_partial emit_kept_step(fr_emitter *e, kept_step step, MlirOperation lo
   e->interceptor = &step;
   fr_builder *b = &e->b;
   MlirValue count = box->extents[0];
-  MlirValue number = fr_index_add(b, team->first, fr_index_scale(b, team->step, (int64_t)step.number));
-  bool is_full = fr_extent_or(team->step, FR_MAX_SIZE) * ((int64_t)step.number + 1) <=
-                 fr_extent_or(count, 0);
-  e->active = fr_both(b, team->exists, is_full ? (MlirValue){0} : fr_cmpi(b, FR_SLT, number, count));
+  MlirValue number =
+      fr_index_add(b, team->first, fr_index_scale(b, team->step, (int64_t)step.number));
+  bool is_full =
+      fr_extent_or(team->step, FR_MAX_SIZE) * ((int64_t)step.number + 1) <= fr_extent_or(count, 0);
+  e->active =
+      fr_both(b, team->exists, is_full ? (MlirValue){0} : fr_cmpi(b, FR_SLT, number, count));
   fr_enter_box(e, box, number, NULL);
   fr_partial next = emit_position(e, loop, partial);
   return e->active.ptr ? fr_choose_partial(b, e->active, next, partial) : next;
@@ -77,8 +79,10 @@ static fr_partial emit_steps(fr_emitter *e, const fr_team *team, MlirOperation l
     return partial;
   if (team->exists.ptr)
     end = fr_select(b, team->exists, end, fr_const_index(b, 0));
-  fr_carried carried = fr_result_count(loop) ? fr_carry_partial(loop, &partial) : FR_NOTHING_CARRIED;
-  fr_emitter *step = fr_open_steps(e, fr_index_add(b, begin, team->first), end, team->step, carried);
+  fr_carried carried =
+      fr_result_count(loop) ? fr_carry_partial(loop, &partial) : FR_NOTHING_CARRIED;
+  fr_emitter *step =
+      fr_open_steps(e, fr_index_add(b, begin, team->first), end, team->step, carried);
   step->intercept = NULL;
   fr_enter_box(step, box, fr_counter_of(step), NULL);
   partial = emit_position(step, loop, partial);
