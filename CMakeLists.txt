@@ -34,6 +34,8 @@ if(FERRULE_HAS_LLD)
   add_link_options(${use_lld})
 endif()
 
+include(cmake/Sanitize.cmake)
+
 if(FERRULE_TESTS)
   enable_testing()
 endif()

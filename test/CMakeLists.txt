@@ -39,6 +39,7 @@ add_executable(gpu-codegen targets/gpu/Inputs/gpu-codegen.c)
 target_link_libraries(gpu-codegen PRIVATE ferrule-objects)
 
 add_subdirectory(hip)
+add_subdirectory(fuzz)
 
 find_package(Python COMPONENTS Interpreter QUIET)
 find_program(FERRULE_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})

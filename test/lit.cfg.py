@@ -22,6 +22,8 @@ if shutil.which("ptxas"):
     config.available_features.add("ptxas")
 if shutil.which("z3"):
     config.available_features.add("z3")
+if config.has_libfuzzer:
+    config.available_features.add("libfuzzer")
 
 config.environment["PATH"] = os.pathsep.join(
     [
@@ -34,10 +36,18 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["PYTHONPATH"] = os.path.join(config.build_dir, "python")
 config.environment["FERRULE_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
 
+python = shlex.quote(config.python)
+if config.sanitizer_runtime:
+    config.available_features.add("sanitizers")
+    config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1"
+    # Python is not instrumented, and frees little when it exits.
+    preload = f"LD_PRELOAD={shlex.quote(config.sanitizer_runtime)} LSAN_OPTIONS=detect_leaks=0"
+    python = f"env {preload} {python}"
+
 save_arrays = os.path.join(config.test_source_root, "Inputs", "save_arrays.py")
 config.substitutions += [
     ("%save", f"{shlex.quote(config.python)} {shlex.quote(save_arrays)}"),
-    ("%python", shlex.quote(config.python)),
+    ("%python", python),
     ("%cc", shlex.quote(config.c_compiler)),
     ("%cxx", shlex.quote(config.cxx_compiler)),
     ("%clang", shlex.quote(os.path.join(config.llvm_tools_dir, "clang"))),

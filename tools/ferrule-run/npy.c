@@ -146,7 +146,8 @@ static fr_status swap_bytes(fr_tensor *tensor) {
   return FR_OK;
 }
 
-static fr_status parse(fr_tensor *tensor) {
+fr_status npy_parse(fr_buffer *file, fr_tensor *tensor) {
+  *tensor = (fr_tensor){.buffer = fr_buffer_retain(file), .read_only = true};
   fr_bytes text = {"", 0};
   fr_bytes data = {0};
   FR_TRY(split(fr_buffer_bytes(tensor->buffer), &text, &data));
@@ -171,9 +172,12 @@ static fr_status parse(fr_tensor *tensor) {
 }
 
 fr_status npy_read(const char *path, fr_tensor *out) {
-  *out = (fr_tensor){.read_only = true};
-  FR_TRY(fr_file_map(path, &out->buffer));
-  return fr_status_prefix(parse(out), "%s", path);
+  out->buffer = NULL;
+  fr_buffer *file;
+  FR_TRY(fr_file_map(path, &file));
+  fr_status status = npy_parse(file, out);
+  fr_buffer_release(file);
+  return fr_status_prefix(status, "%s", path);
 }
 
 fr_status npy_write(const char *path, const fr_tensor *tensor) {

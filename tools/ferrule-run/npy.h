@@ -7,6 +7,8 @@
 // Read-only, and strided if the file is in Fortran order. The caller releases out->buffer, even on
 // failure.
 fr_status npy_read(const char *path, fr_tensor *out);
+// The same for a file that is in memory, which the tensor may retain.
+fr_status npy_parse(fr_buffer *file, fr_tensor *tensor);
 // `tensor` is dense.
 fr_status npy_write(const char *path, const fr_tensor *tensor);
 

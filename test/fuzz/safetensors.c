@@ -1,0 +1,32 @@
+// Reads every tensor of a safetensors file, as it is and with its header's length mended.
+#include "lib/runtime/format/safetensors.h"
+#include "lib/runtime/buffer.h"
+#include "test/fuzz/fuzz.h"
+
+static void read_tensors(fr_buffer *bytes) {
+  fr_safetensors *file;
+  if (!accepted(fr_safetensors_open_part(bytes, fr_buffer_bytes(bytes), &file)))
+    return;
+  for (size_t i = 0; i < fr_safetensors_count(file); i++) {
+    require(strlen(fr_safetensors_name(file, i)) < bytes->size, "a name fits in the file");
+    fr_tensor tensor;
+    if (accepted(fr_safetensors_read(file, i, &tensor))) {
+      require_inside_buffer(&tensor);
+      fr_buffer_release(tensor.buffer);
+    }
+  }
+  fr_safetensors_close(file);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  uint64_t length;
+  fr_buffer *file = exact_copy(data, size);
+  read_tensors(file);
+  if (size > sizeof length) {
+    length = strnlen((const char *)data + sizeof length, size - sizeof length);
+    memcpy(file->data, &length, sizeof length);
+    read_tensors(file);
+  }
+  fr_buffer_release(file);
+  return 0;
+}
