@@ -36,6 +36,10 @@ typedef struct fr_compile_options {
   const char *index_width; // "auto" (or NULL), "64" or "32"
   int narrow_bits;         // what "32" stands for: 8, 16 or 32; 0 means 32
   bool no_reroll;          // unrolled loops stay unrolled
+  // Asked before each pass. Once it gives true, the compilation ends with FR_CODE_STOPPED. May be
+  // NULL.
+  bool (*should_stop)(void *context);
+  void *context;
 } fr_compile_options;
 
 // Each public function of `module` becomes an entry point. `module` stays unchanged; no other

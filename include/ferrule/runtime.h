@@ -195,6 +195,9 @@ typedef struct fr_call_options {
   bool use_stream;
   void *stream;
   struct fr_profile *profile; // NULL, or where to record the launches; see profile.h
+  // A long call asks this about ten times a second, on the calling thread, and ends with
+  // FR_CODE_STOPPED once it gives true. May be NULL.
+  bool (*should_stop)(void *context);
 } fr_call_options;
 
 // Checks every argument against the signature, then runs the entry point. Fills `results`, whose

@@ -29,6 +29,7 @@ typedef enum fr_code {
   FR_CODE_MEMORY = 8,      // out of memory
   FR_CODE_UNSUPPORTED = 9, // valid, but not on this machine or target
   FR_CODE_INTERNAL = 10,   // a bug in Ferrule
+  FR_CODE_STOPPED = 11,    // the caller's `should_stop` asked for it
 } fr_code;
 
 // NULL on success; otherwise the receiver owns it and must pass it on or destroy it.

@@ -204,6 +204,19 @@ private:
   StringRef &flag;
 };
 
+class Stop final : public PassInstrumentation {
+public:
+  explicit Stop(function_ref<bool()> isWanted) : isWanted(isWanted) {}
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (isWanted())
+      signalPassFailure(pass);
+  }
+
+private:
+  function_ref<bool()> isWanted;
+};
+
 struct RegisteredPasses {
   std::map<StringRef, const fr_pass_def *> passes;
   std::map<StringRef, const fr_pipeline_def *> pipelines;
@@ -340,6 +353,12 @@ fr_status fr_register_pipeline(const fr_pipeline_def *pipeline) {
 
 fr_status fr_run_passes(MlirOperation module, const char *passes, bool verify_each,
                         const char **failed_pass) {
+  return fr_bridge_run_passes(module, passes, verify_each, failed_pass, nullptr, nullptr);
+}
+
+fr_status fr_bridge_run_passes(MlirOperation module, const char *passes, bool verify_each,
+                               const char **failed_pass, bool (*should_stop)(void *context),
+                               void *context) {
   if (failed_pass)
     *failed_pass = nullptr;
   Operation *root = unwrap(module);
@@ -350,6 +369,9 @@ fr_status fr_run_passes(MlirOperation module, const char *passes, bool verify_ea
   bool sawError = false;
   StringRef flag;
   manager.addInstrumentation(std::make_unique<Blame>(sawError, flag));
+  bool stopped = false;
+  const auto stops = [&] { return stopped = stopped || (should_stop && should_stop(context)); };
+  manager.addInstrumentation(std::make_unique<Stop>(stops));
   fr_capture *capture = fr_capture_begin(wrap(root->getContext()));
   const ScopedDiagnosticHandler watcher(root->getContext(), [&](Diagnostic &diagnostic) {
     sawError |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
@@ -357,6 +379,8 @@ fr_status fr_run_passes(MlirOperation module, const char *passes, bool verify_ea
   });
   bool passed = succeeded(manager.run(root));
   fr_status status = fr_capture_end(capture, FR_CODE_INTERNAL);
+  if (stopped && !status)
+    return fr_status_create(FR_CODE_STOPPED, "the compilation was stopped");
   if (!passed && !status)
     status =
         fr_status_create(FR_CODE_INTERNAL, "pass %s failed without a message", flag.str().c_str());

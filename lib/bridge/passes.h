@@ -18,5 +18,10 @@ const fr_pipeline_def *fr_bridge_pipeline_at(size_t index);
 fr_status fr_bridge_split_passes(const char *passes, void (*visit)(const char *pass, void *data),
                                  void *data);
 
+// fr_run_passes, which asks `should_stop`, if it is not NULL, before each pass.
+fr_status fr_bridge_run_passes(MlirOperation module, const char *passes, bool verify_each,
+                               const char **failed_pass, bool (*should_stop)(void *context),
+                               void *context);
+
 FR_END_DECLS
 #endif

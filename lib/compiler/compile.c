@@ -1,6 +1,7 @@
 // fr_compile: the one way from a module to an artifact.
 #include "dialects/kernel/kernel.h"
 #include "ferrule/compiler.h"
+#include "lib/bridge/passes.h"
 #include "lib/compiler/bug_report.h"
 #include "lib/compiler/describe.h"
 #include "lib/compiler/hooks.h"
@@ -71,9 +72,10 @@ static fr_status run(compilation *c, const char *passes) {
   // Ferrule's own passes are trusted to leave valid IR.
   fr_status status = c->hooks
                          ? fr_run_passes_with_hooks(c->module, passes, c->hooks, &pass)
-                         : fr_run_passes(c->module, passes, fr_any_pass_is_at_a_point(), &pass);
-  if (!status)
-    return FR_OK;
+                         : fr_bridge_run_passes(c->module, passes, fr_any_pass_is_at_a_point(),
+                                                &pass, c->options.should_stop, c->options.context);
+  if (!status || fr_status_code(status) == FR_CODE_STOPPED)
+    return status;
   if (pass && fr_find_point(pass, NULL))
     return fr_status_note(with_code(status, FR_CODE_UNSUPPORTED), "in a plugin's pass --%s", pass);
   if (pass && reports_mistakes(pass))

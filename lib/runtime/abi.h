@@ -79,6 +79,8 @@ struct fr_abi_call {
   void (*print)(fr_abi_call *call, int64_t site, const int64_t *values);
   // For profiles: the kernel that the site's message names is about to be launched.
   void (*announce)(fr_abi_call *call, int64_t site, double operations, double bytes);
+  // In each step of a loop in host code. Leaves the entry point if its caller wants it to stop.
+  void (*poll)(fr_abi_call *call);
 };
 
 #endif

@@ -216,7 +216,8 @@ static bool is_from_earlier_release(const fr_call_options *options) {
 // Accepts the options of a later release, as long as what this one lacks is left zero.
 static fr_status check_options(const fr_call_options *options) {
   if (options->struct_size == 0 && !options->outputs && !options->before_long_work &&
-      !options->after_long_work && !options->use_stream && !options->profile)
+      !options->after_long_work && !options->use_stream && !options->profile &&
+      !options->should_stop)
     return FR_OK;
   bool known = options->struct_size >= sizeof *options;
   for (size_t i = sizeof *options; known && i < options->struct_size; i++)
@@ -243,6 +244,7 @@ static fr_status execute(call *c, fr_model *model, const fr_entry_point *point,
     status = fr_snapshot_prepare(model, &c->execution, &snapshot);
   if (!status)
     status = run(c, point, snapshot);
+  status = fr_execution_outcome(&c->execution, status);
   fr_execution_end(&c->execution);
   fr_snapshot_release(snapshot);
   for (size_t i = 0; status && i < result_count; i++) {

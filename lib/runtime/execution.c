@@ -1,6 +1,7 @@
 #include "lib/runtime/execution.h"
 
 #include "lib/runtime/cpu/pool.h"
+#include "lib/runtime/cpu/thread.h"
 #include "lib/runtime/gpu/services.h"
 #include "lib/runtime/print.h"
 #include "lib/runtime/profile.h"
@@ -8,8 +9,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-// Some tens of microseconds: well above the cost of giving up and retaking an interpreter's lock.
-enum { LONG_WORK_CYCLES = 100000 };
+enum {
+  // Some tens of microseconds: well above the cost of giving up and retaking an interpreter's lock.
+  LONG_WORK_CYCLES = 100000,
+  LOOP_STEP_CYCLES = 10,
+  // A longer range of tasks is run in pieces, so that it can be stopped.
+  UNBROKEN_CYCLES = 100000000,
+  NANOSECONDS_BETWEEN_QUESTIONS = 100000000,
+};
 
 static _Atomic uint64_t launch_count;
 
@@ -20,12 +27,36 @@ void fr_execution_abandon(fr_execution *execution, fr_status status) {
   siglongjmp(execution->exit, 1);
 }
 
-void fr_execution_expect(fr_execution *execution, int64_t cycles) {
-  if (execution->cycles_until_long < 0)
+static void ask_whether_to_stop(fr_execution *execution) {
+  const fr_call_options *options = execution->options;
+  if (!options->should_stop || execution->stopping)
     return;
-  execution->cycles_until_long -= cycles;
-  if (execution->cycles_until_long < 0 && execution->options->before_long_work)
+  int64_t now = fr_nanoseconds();
+  if (now < execution->next_question)
+    return;
+  if (execution->next_question)
+    execution->stopping = options->should_stop(options->context);
+  execution->next_question = now + NANOSECONDS_BETWEEN_QUESTIONS;
+}
+
+void fr_execution_expect(fr_execution *execution, int64_t cycles) {
+  execution->cycles_until_pause -= cycles;
+  if (execution->cycles_until_pause >= 0)
+    return;
+  execution->cycles_until_pause = LONG_WORK_CYCLES;
+  if (!execution->is_long && execution->options->before_long_work)
     execution->options->before_long_work(execution->options->context);
+  execution->is_long = true;
+  ask_whether_to_stop(execution);
+}
+
+static fr_status stopped(void) { return fr_status_create(FR_CODE_STOPPED, "the call was stopped"); }
+
+static void poll(fr_abi_call *call) {
+  fr_execution *execution = (fr_execution *)call;
+  fr_execution_expect(execution, LOOP_STEP_CYCLES);
+  if (execution->stopping)
+    fr_execution_abandon(execution, stopped());
 }
 
 void fr_execution_require(fr_execution *execution, int64_t site, fr_status status) {
@@ -85,24 +116,33 @@ static void announce(fr_abi_call *call, int64_t site, double operations, double 
 }
 
 typedef struct pooled_launch {
-  fr_code_context *host;
+  fr_execution *execution;
+  pthread_t caller;
   fr_abi_kernel kernel;
   const void *parameters;
+  int64_t unbroken_tasks;
   pthread_mutex_t failure_lock;
   int64_t failed_range; // the first task of the range whose failure the host context holds
 } pooled_launch;
 
 static void run_range(void *pointer, int64_t begin, int64_t end, void *scratch) {
   pooled_launch *pooled = pointer;
-  fr_code_context context = {.abi = pooled->host->abi, .sites = pooled->host->sites};
-  pooled->kernel(&context.abi, pooled->parameters, begin, end, scratch);
+  fr_code_context *host = &pooled->execution->context;
+  fr_code_context context = {.abi = host->abi, .sites = host->sites};
+  for (int64_t at = begin, next; at < end && !context.failed && !pooled->execution->stopping;
+       at = next) {
+    next = end - at > pooled->unbroken_tasks ? at + pooled->unbroken_tasks : end;
+    pooled->kernel(&context.abi, pooled->parameters, at, next, scratch);
+    if (pooled->unbroken_tasks < INT64_MAX && pthread_equal(pthread_self(), pooled->caller))
+      ask_whether_to_stop(pooled->execution);
+  }
   if (!context.failed)
     return;
   pthread_mutex_lock(&pooled->failure_lock);
   if (begin < pooled->failed_range) {
     pooled->failed_range = begin;
-    pooled->host->failed = true;
-    pooled->host->failure = context.failure;
+    host->failed = true;
+    host->failure = context.failure;
   }
   pthread_mutex_unlock(&pooled->failure_lock);
 }
@@ -126,10 +166,19 @@ static void launch(fr_abi_call *call, fr_abi_kernel kernel, const void *paramete
   if (cycles < FR_POOL_THRESHOLD) {
     kernel(call, parameters, 0, tasks, scratch);
   } else {
-    pooled_launch pooled = {&execution->context, kernel, parameters, PTHREAD_MUTEX_INITIALIZER,
-                            INT64_MAX};
+    pooled_launch pooled = {.execution = execution,
+                            .caller = pthread_self(),
+                            .kernel = kernel,
+                            .parameters = parameters,
+                            .unbroken_tasks = cycles > UNBROKEN_CYCLES
+                                                  ? (UNBROKEN_CYCLES / (cycles / tasks)) + 1
+                                                  : INT64_MAX,
+                            .failure_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .failed_range = INT64_MAX};
     fr_job job = {run_range, &pooled, tasks, cycles, bytes};
     fr_execution_require(execution, site, fr_pool_run(&job, scratch));
+    if (execution->stopping)
+      fr_execution_abandon(execution, stopped());
   }
   if (execution->context.failed)
     fr_execution_abandon(execution,
@@ -146,15 +195,23 @@ fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifac
                                          .gpu_launch = fr_serve_gpu_launch,
                                          .transfer = fr_serve_transfer,
                                          .print = print,
-                                         .announce = announce};
+                                         .announce = announce,
+                                         .poll = poll};
   execution->context.sites = artifact->sites;
   execution->program = program;
   execution->gpus = NULL;
   execution->artifact = artifact;
   execution->options = options;
-  execution->cycles_until_long = LONG_WORK_CYCLES;
+  execution->cycles_until_pause = LONG_WORK_CYCLES;
+  execution->is_long = false;
+  execution->next_question = 0;
+  atomic_init(&execution->stopping, false);
   execution->launches = 0;
   return fr_workspace_enter(&execution->workspace);
+}
+
+fr_status fr_execution_outcome(const fr_execution *execution, fr_status status) {
+  return !status && execution->stopping ? stopped() : status;
 }
 
 void fr_execution_end(fr_execution *execution) {
@@ -163,7 +220,7 @@ void fr_execution_end(fr_execution *execution) {
   if (execution->gpus)
     fr_execution_leave_gpus(execution);
   fr_workspace_leave(execution->workspace);
-  if (execution->cycles_until_long < 0 && execution->options->after_long_work)
+  if (execution->is_long && execution->options->after_long_work)
     execution->options->after_long_work(execution->options->context);
 }
 

@@ -7,6 +7,7 @@
 #include "lib/runtime/workspace.h"
 
 #include <setjmp.h>
+#include <stdatomic.h>
 
 // What generated code receives. Each range of tasks on the pool has its own, so that failing
 // needs no lock and the first failure in task order is known.
@@ -23,8 +24,11 @@ typedef struct fr_execution {
   const fr_call_options *options;
   fr_workspace *workspace;
   const fr_gpu_program *program;
-  struct fr_gpu_use *gpus;   // those used so far
-  int64_t cycles_until_long; // negative once the caller has been told
+  struct fr_gpu_use *gpus; // those used so far
+  int64_t cycles_until_pause;
+  bool is_long;          // the caller has been told so
+  int64_t next_question; // when `should_stop` is due
+  atomic_bool stopping;
   uint64_t launches;
   fr_status status;
   sigjmp_buf exit;
@@ -33,6 +37,8 @@ typedef struct fr_execution {
 // `options` is not NULL. If this succeeds, fr_execution_end must follow.
 fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifact,
                              const fr_gpu_program *program, const fr_call_options *options);
+// `status`, or if that is FR_OK, whether the work was asked to stop after its last poll.
+fr_status fr_execution_outcome(const fr_execution *execution, fr_status status);
 void fr_execution_end(fr_execution *execution);
 
 // The caller has set the data pointers of context.abi, and `output` if there are results.

@@ -1,5 +1,6 @@
 #include "lib/runtime/profile.h"
 
+#include "lib/runtime/cpu/thread.h"
 #include "lib/runtime/file.h"
 #include "lib/runtime/format/json.h"
 
@@ -7,7 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 typedef struct launch {
   size_t kernel;
@@ -19,12 +19,6 @@ struct fr_profile {
   fr_text kernels, launches; // arrays of fr_kernel_totals and of launch
   bool is_running;
 };
-
-static int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
 
 static fr_kernel_totals *kernels_of(const fr_profile *profile, size_t *count) {
   *count = profile->kernels.size / sizeof(fr_kernel_totals);
@@ -80,7 +74,7 @@ fr_status fr_profile_begin_launch(fr_profile *profile, const fr_artifact_site *s
                                   double operations, double bytes) {
   launch own = {0};
   FR_TRY(find_kernel(profile, site, &own.kernel));
-  own.start = own.end = now();
+  own.start = own.end = fr_nanoseconds();
   fr_text_append(&profile->launches, &own, sizeof own);
   if (profile->launches.failed)
     return fr_status_out_of_memory();
@@ -100,7 +94,7 @@ void fr_profile_end_launch(fr_profile *profile) {
   size_t count;
   launch *last = launches_of(profile, &count);
   last += count - 1;
-  last->end = now();
+  last->end = fr_nanoseconds();
   kernels_of(profile, &count)[last->kernel].seconds += (double)(last->end - last->start) * 1e-9;
 }
 

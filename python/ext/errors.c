@@ -11,7 +11,8 @@ static void raise_message(fr_code code, PyObject *message) {
 }
 
 PyObject *raise_status(fr_status status) {
-  raise_message(fr_status_code(status), decode_text(fr_status_message(status)));
+  if (!PyErr_Occurred())
+    raise_message(fr_status_code(status), decode_text(fr_status_message(status)));
   fr_status_destroy(status);
   return NULL;
 }

@@ -9,7 +9,8 @@
 
 #include <stdbool.h>
 
-// Sets the exception for `status` and destroys it. Returns NULL, for `return raise_status(...)`.
+// Sets the exception for `status`, unless a signal handler has raised one, and destroys the status.
+// Returns NULL, for `return raise_status(...)`.
 PyObject *raise_status(fr_status status);
 // `format` is PyUnicode_FromFormat's. Returns NULL.
 PyObject *raise_error(fr_code code, const char *format, ...);

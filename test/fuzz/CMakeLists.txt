@@ -33,7 +33,7 @@ target_compile_options(fuzz-words PRIVATE -fno-sanitize=all)
 
 function(ferrule_fuzzer name library)
   add_executable(fuzz-${name} ${name}.c)
-  target_link_libraries(fuzz-${name} PRIVATE fuzz-words ${library})
+  target_link_libraries(fuzz-${name} PRIVATE fuzz-words ${library} m)
 endfunction()
 
 ferrule_fuzzer(npy fuzzed-runtime)

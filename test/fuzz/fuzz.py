@@ -20,6 +20,8 @@ import numpy as np
 
 TESTS = Path(__file__).resolve().parents[1]
 MOST_BYTES = 8192
+# MLIR is not instrumented, so its allocators cannot be watched. clang links libstdc++ first.
+ASAN_OPTIONS = "allow_user_poisoning=0:detect_container_overflow=0:verify_asan_link_order=0"
 
 
 def npy_seeds(build):
@@ -109,9 +111,9 @@ def fuzz(build, target, arguments):
         "-print_funcs=0",
         "-print_final_stats=1",
     ]
-    # No GPU driver is looked for. MLIR is not instrumented, so its allocators cannot be watched.
+    # No GPU driver is looked for.
     settings = {"FERRULE_SIM": "", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-    settings["ASAN_OPTIONS"] = "allow_user_poisoning=0:detect_container_overflow=0"
+    settings["ASAN_OPTIONS"] = ASAN_OPTIONS
     log, before = folder / "log", sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with log.open("wb") as file:
         done = subprocess.run(command, env=os.environ | settings, stderr=file, check=False)

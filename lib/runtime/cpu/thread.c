@@ -60,7 +60,7 @@ bool fr_start_thread(void *(*body)(void *), void *argument) {
   return started;
 }
 
-static int64_t now(void) {
+int64_t fr_nanoseconds(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (time.tv_sec * 1000000000) + time.tv_nsec;
@@ -73,7 +73,7 @@ bool fr_spin_until(const atomic_uint *word, unsigned value) {
         return true;
       relax();
     }
-    int64_t time = now();
+    int64_t time = fr_nanoseconds();
     start = start ? start : time;
     if (time - start > SPIN_NANOSECONDS)
       return false;

@@ -9,6 +9,9 @@
 // A detached thread that receives none of the process's signals.
 bool fr_start_thread(void *(*body)(void *), void *argument);
 
+// On a clock that only goes forward.
+int64_t fr_nanoseconds(void);
+
 // Gives up, returning false, after a fraction of a millisecond.
 bool fr_spin_until(const atomic_uint *word, unsigned value);
 // Sleeps if *word is `value`. May return for no reason.

@@ -134,6 +134,17 @@ static MlirValue load_argument(fr_builder *b, MlirType type, int64_t index) {
   return fr_llvm_aggregate(b, fr_llvm_type(type, NULL), (fr_values){fields, count});
 }
 
+// So that a long or endless call can be stopped.
+static void poll_in_loops(fr_lowering *l, MlirOperation host) {
+  fr_op_list ops = fr_collect_ops(l->arena, host, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    if (!fr_op_is(ops.items[i], "scf.while") && !fr_op_is(ops.items[i], "scf.for"))
+      continue;
+    fr_builder b = fr_builder_before(mlirBlockGetTerminator(fr_body(ops.items[i], 0)));
+    fr_call_runtime(&b, offsetof(fr_abi_call, poll), FR_NO_VALUES, (MlirType){0});
+  }
+}
+
 // The body sees its old parameters through casts, which cancel once it is converted too.
 static void replace_function(fr_lowering *l, MlirOperation function) {
   fr_builder b = fr_builder_before(function);
@@ -164,6 +175,8 @@ static void replace_function(fr_lowering *l, MlirOperation function) {
     mlirValueReplaceAllUsesOfWith(old, value);
     mlirBlockEraseArgument(body, 1);
   }
+  if (entry)
+    poll_in_loops(l, converted);
 }
 
 static bool convert_call(fr_builder *b, MlirOperation op, fr_values operands,

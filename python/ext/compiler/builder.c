@@ -1,14 +1,14 @@
 // A graph's life: creating, finishing, printing and compiling it.
 #include "python/ext/compiler/compiler.h"
 
-#include "ferrule/compiler.h"
+#include <stdatomic.h>
 
 // The GIL keeps threads apart, except in a compilation, which releases it and holds `lock`.
 typedef struct builder_object {
   PyObject ob_base;
   fr_graph *graph;
   PyThread_type_lock lock;
-  bool compiling;
+  atomic_bool compiling;
 } builder_object;
 
 fr_graph *graph_of(PyObject *builder) {
@@ -92,26 +92,24 @@ static PyObject *name(PyObject *self, PyObject *Py_UNUSED(unused)) {
   return decode_text(fr_graph_name(graph_of(self)));
 }
 
-static PyObject *compile_with(PyObject *builder, const fr_compile_options *options) {
-  MlirModule module;
-  if (!succeeded(fr_graph_module(graph_of(builder), &module)))
-    return NULL;
+static void end_compiling(const compile_request *request) {
+  builder_object *self = request->context;
+  self->compiling = false;
+  PyThread_release_lock(self->lock);
+}
 
+// `options` may point into `arguments`.
+static PyObject *compile_with(PyObject *builder, PyObject *arguments, fr_compile_options options) {
+  PyObject *owners = PyTuple_Pack(2, builder, arguments);
+  MlirModule module;
+  if (!owners || !succeeded(fr_graph_module(graph_of(builder), &module))) {
+    Py_XDECREF(owners);
+    return NULL;
+  }
   builder_object *self = (builder_object *)builder;
   PyThread_acquire_lock(self->lock, WAIT_LOCK);
   self->compiling = true;
-  PyThreadState *thread = PyEval_SaveThread();
-  void *bytes;
-  size_t size;
-  fr_status status = fr_compile(module, options, &bytes, &size);
-  PyEval_RestoreThread(thread);
-  self->compiling = false;
-  PyThread_release_lock(self->lock);
-  if (status)
-    return raise_status(status);
-  PyObject *artifact = PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
-  free(bytes);
-  return artifact;
+  return compile_interruptibly((compile_request){module, options, owners, end_compiling, self});
 }
 
 static PyObject *compile(PyObject *builder, PyObject *arguments) {
@@ -122,12 +120,12 @@ static PyObject *compile(PyObject *builder, PyObject *arguments) {
     return NULL;
   options.no_fusion = !fusion;
   options.no_reroll = !reroll;
-  return compile_with(builder, &options);
+  return compile_with(builder, arguments, options);
 }
 
 static PyObject *explain_loops(PyObject *builder, PyObject *Py_UNUSED(unused)) {
   fr_compile_options options = {.struct_size = sizeof options, .emit = FR_EMIT_LOOPS};
-  return compile_with(builder, &options);
+  return compile_with(builder, Py_None, options);
 }
 
 static PyMethodDef methods[] = {

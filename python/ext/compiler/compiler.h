@@ -5,6 +5,7 @@
 
 #include "python/ext/errors.h"
 
+#include "ferrule/compiler.h"
 #include "ferrule/graph.h"
 
 // builder.c: the graph as a whole.
@@ -13,6 +14,21 @@ extern PyType_Spec builder_spec;
 // Waits until no other thread is compiling the graph. No Python code may run between this and
 // the use of the result.
 fr_graph *graph_of(PyObject *builder);
+
+// jobs.c
+
+typedef struct compile_request {
+  MlirModule module;
+  fr_compile_options options;
+  PyObject *owners; // a new reference, which keeps alive what the request points to
+  // Called once, perhaps without the GIL, when the module is no longer in use. That may be after an
+  // interrupted compile_interruptibly has returned.
+  void (*done)(const struct compile_request *request);
+  void *context;
+} compile_request;
+
+// Gives what fr_compile gives, as bytes. Python's signal handlers run meanwhile.
+PyObject *compile_interruptibly(compile_request request);
 
 // values.c, ops.c and windows.c: further methods of the builder.
 

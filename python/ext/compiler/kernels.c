@@ -1,7 +1,6 @@
 // Modules of hand-written kernels: compiled by themselves, or called from a graph.
 #include "python/ext/compiler/compiler.h"
 
-#include "ferrule/compiler.h"
 #include "ferrule/custom.h"
 #include "ferrule/dialect.h"
 
@@ -40,43 +39,45 @@ static void move_into(MlirModule all, MlirModule part, size_t number) {
   mlirModuleDestroy(part);
 }
 
-static fr_status compile_together(const source *sources, size_t count,
-                                  const fr_compile_options *options, void **bytes, size_t *size) {
-  MlirContext context = fr_context_create();
-  MlirModule all = {0}, part;
-  fr_status status = FR_OK;
-  for (size_t i = 0; !status && i < count; i++) {
-    status = fr_parse_module(context, sources[i].text, (size_t)sources[i].size, sources[i].file,
-                             i ? &part : &all);
-    if (!status && i)
-      move_into(all, part, i);
+static void destroy_module(const compile_request *request) {
+  if (request->module.ptr)
+    mlirModuleDestroy(request->module);
+  mlirContextDestroy((MlirContext){request->context});
+}
+
+static fr_status parse_together(MlirContext context, const source *sources, size_t count,
+                                MlirModule *all) {
+  for (size_t i = 0; i < count; i++) {
+    MlirModule part;
+    FR_TRY(fr_parse_module(context, sources[i].text, (size_t)sources[i].size, sources[i].file,
+                           i ? &part : all));
+    if (i)
+      move_into(*all, part, i);
   }
-  if (!status)
-    status = fr_compile(all, options, bytes, size);
-  if (all.ptr)
-    mlirModuleDestroy(all);
-  mlirContextDestroy(context);
-  return status;
+  return FR_OK;
 }
 
 PyObject *compile_texts(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  fr_compile_options options = {.struct_size = sizeof options};
+  compile_request request = {.options.struct_size = sizeof request.options, .done = destroy_module};
   PyObject *pairs;
-  size_t count, size = 0;
-  if (!PyArg_ParseTuple(arguments, "Oz", &pairs, &options.target))
+  size_t count;
+  if (!PyArg_ParseTuple(arguments, "Oz", &pairs, &request.options.target))
     return NULL;
   source *sources = convert_tuple(pairs, sizeof *sources, to_source, &count);
   if (!sources)
     return NULL;
-  void *bytes = NULL;
   PyThreadState *thread = PyEval_SaveThread();
-  fr_status status = compile_together(sources, count, &options, &bytes, &size);
+  MlirContext context = fr_context_create();
+  fr_status status = parse_together(context, sources, count, &request.module);
   PyEval_RestoreThread(thread);
   PyMem_Free(sources);
-  PyObject *artifact =
-      status ? raise_status(status) : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
-  free(bytes);
-  return artifact;
+  request.context = context.ptr;
+  if (status) {
+    destroy_module(&request);
+    return raise_status(status);
+  }
+  request.owners = Py_NewRef(arguments);
+  return compile_interruptibly(request);
 }
 
 static PyObject *custom(PyObject *self, PyObject *arguments) {

@@ -15,6 +15,14 @@ typedef struct call {
 static void release_gil(void *context) { ((call *)context)->saved_thread = PyEval_SaveThread(); }
 static void acquire_gil(void *context) { PyEval_RestoreThread(((call *)context)->saved_thread); }
 
+// Runs Python's signal handlers. What one of them raises is what the call raises.
+static bool was_interrupted(void *context) {
+  acquire_gil(context);
+  bool raised = PyErr_CheckSignals() < 0;
+  release_gil(context);
+  return raised;
+}
+
 // Takes `memory`, which may be NULL, and keeps it until the call ends.
 static bool hold(call *c, PyObject *memory, fr_tensor *out) {
   if (!memory)
@@ -126,7 +134,8 @@ static PyObject *run(call *c, PyObject *const *vector, PyObject *tuple, size_t c
                              .context = c,
                              .use_stream = c->stream != NULL,
                              .stream = c->stream ? *c->stream : NULL,
-                             .profile = c->profile};
+                             .profile = c->profile,
+                             .should_stop = was_interrupted};
   const executable_object *executable = c->executable;
   size_t result_count = executable->signature->result_count;
   fr_status status = fr_model_call(executable->model, executable->entry, c->arguments, count,

@@ -203,6 +203,23 @@ static void hooks_surround_long_work_only(void) {
   EXPECT_ERROR(CALL_WITH(&options, model, "add", &y, large, large), "argument 0 ('a'): out of mem");
 }
 
+static bool stop_at_once(void *questions) { return ++*(int *)questions; }
+
+static void endless_work_can_be_stopped(void) {
+  int questions = 0;
+  fr_call_options options = {
+      .struct_size = sizeof options, .should_stop = stop_at_once, .context = &questions};
+  fr_tensor y;
+  for (int64_t tasks = 0; tasks <= 1L << 50; tasks += 1L << 50) {
+    fr_tensor count = {.data = &tasks, .dtype = FR_INT64};
+    EXPECT_ERROR(with_code(FR_CODE_STOPPED, CALL_WITH(&options, model, "spin", NULL, count)),
+                 "stopped");
+  }
+  EXPECT_OK(CALL_WITH(&options, model, "add", &y, matrix_of(tens, 1, 1), matrix_of(tens, 1, 1)));
+  EXPECT_FLOATS(y, 20);
+  EXPECT(questions == 2);
+}
+
 int main(void) {
   EXPECT_OK(load_sample(sample_functions(), &model));
   inputs_of_any_layout_work();
@@ -214,6 +231,7 @@ int main(void) {
   failed_checks_name_their_site();
   temporaries_are_reused();
   hooks_surround_long_work_only();
+  endless_work_can_be_stopped();
 
   fr_tensor survivor;
   EXPECT_OK(CALL(model, "add", &survivor, matrix_of(tens, 1, 2), matrix_of(counting, 1, 2)));

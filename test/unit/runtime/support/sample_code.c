@@ -78,6 +78,20 @@ ENTRY(sample_allocate) {
   }
 }
 
+static void spin_range(fr_abi_call *call, const void *parameters, int64_t begin, int64_t end,
+                       void *scratch) {
+  (void)call, (void)parameters, (void)scratch;
+  for (volatile int64_t i = begin; i < end; i++)
+    continue;
+}
+
+// Launches that many tasks, for ever.
+ENTRY(sample_spin) {
+  for (;; call->poll(call))
+    call->launch(call, spin_range, NULL, *(const int64_t *)call->arguments[0], 20, 0,
+                 SITE_FUNCTION);
+}
+
 static void copy_vector(fr_abi_call *call, int64_t element_bytes) {
   const char *in = call->arguments[0];
   char *out = call->output(call, 0, call->argument_sizes[0]);

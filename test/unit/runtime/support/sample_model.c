@@ -27,6 +27,7 @@ static const fr_tensor_spec gather[] = {SPEC("table", FR_FLOAT32, n), SPEC("indi
 static const fr_tensor_spec arange[] = {{.name = "count", .dtype = FR_INT64},
                                         SPEC(NULL, FR_INT64, computed)};
 static const fr_tensor_spec allocate[] = {SPEC("bytes", FR_INT64, n), SPEC(NULL, FR_INT64, n)};
+static const fr_tensor_spec spin[] = {{.name = "tasks", .dtype = FR_INT64}};
 static const fr_tensor_spec layer[] = {SPEC("x", FR_FLOAT32, fixed), SPEC(NULL, FR_FLOAT32, fixed)};
 
 #define ENTRY(name, arguments, results)                                                            \
@@ -52,10 +53,10 @@ static fr_artifact common_parts(void) {
 }
 
 fr_artifact sample_functions(void) {
-  enum { NAMED = 5 };
-  static fr_artifact_entry entries[NAMED + FR_FLOAT64] = {ENTRY(add, 2, 1), ENTRY(accumulate, 2, 0),
-                                                          ENTRY(gather, 2, 1), ENTRY(arange, 1, 1),
-                                                          ENTRY(allocate, 1, 1)};
+  enum { NAMED = 6 };
+  static fr_artifact_entry entries[NAMED + FR_FLOAT64] = {
+      ENTRY(add, 2, 1),    ENTRY(accumulate, 2, 0), ENTRY(gather, 2, 1),
+      ENTRY(arange, 1, 1), ENTRY(allocate, 1, 1),   ENTRY(spin, 1, 0)};
   static const char *const copies[] = {
       [1] = "sample_copy1", [2] = "sample_copy2", [4] = "sample_copy4", [8] = "sample_copy8"};
   static fr_tensor_spec vectors[FR_FLOAT64 + 1];

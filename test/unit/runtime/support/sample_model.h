@@ -7,7 +7,7 @@
 enum { SITE_FUNCTION, SITE_INDEX, SITE_EMPTY };
 enum { WEIGHT_SIZE = 3, GATHER_SCRATCH = 3 << 20 };
 
-// add, accumulate, gather, arange and allocate, and an identity named after each dtype.
+// add, accumulate, gather, arange, allocate and spin, and an identity named after each dtype.
 fr_artifact sample_functions(void);
 // `layer`, with the weights `scale` and `shift` and an `init`.
 fr_artifact sample_weighted(void);

@@ -1,0 +1,131 @@
+// Compiling on a thread of its own, so that Ctrl-C need not wait for a pass or for LLVM.
+//
+// An interrupted job is left behind, and ends before its next pass.
+#include "python/ext/compiler/compiler.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 16 << 20, MICROSECONDS_BETWEEN_CHECKS = 50000 };
+
+typedef struct job {
+  compile_request request;
+  PyThread_type_lock running;
+  atomic_bool interrupted;
+  fr_status status;
+  void *bytes;
+  size_t size;
+  struct job *next;
+} job;
+
+static job *left_behind; // guarded by the GIL
+static atomic_int running_jobs;
+static atomic_bool exiting;
+
+static bool should_stop(void *pointer) { return ((job *)pointer)->interrupted || exiting; }
+
+static void *work(void *pointer) {
+  job *own = pointer;
+  const compile_request *request = &own->request;
+  own->status = fr_compile(request->module, &request->options, &own->bytes, &own->size);
+  request->done(request);
+  running_jobs--;
+  PyThread_release_lock(own->running);
+  return NULL;
+}
+
+// LLVM's destructors must not run under a job.
+static void wait_at_exit(void) {
+  exiting = true;
+  while (running_jobs)
+    usleep(MICROSECONDS_BETWEEN_CHECKS);
+}
+
+static void forget_jobs(void) {
+  left_behind = NULL;
+  running_jobs = 0;
+}
+
+__attribute__((constructor)) static void watch_the_process(void) {
+  pthread_atfork(NULL, NULL, forget_jobs);
+  (void)atexit(wait_at_exit);
+}
+
+static bool start(job *own) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BYTES);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t thread;
+  bool started = pthread_create(&thread, &attributes, work, own) == 0;
+  pthread_attr_destroy(&attributes);
+  return started;
+}
+
+static void destroy(job *own) {
+  Py_DECREF(own->request.owners);
+  PyThread_free_lock(own->running);
+  fr_status_destroy(own->status);
+  free(own->bytes);
+  free(own);
+}
+
+static void destroy_those_that_ended(void) {
+  job *all = left_behind;
+  left_behind = NULL;
+  for (job *each = all, *next; each; each = next) {
+    next = each->next;
+    if (PyThread_acquire_lock(each->running, NOWAIT_LOCK)) {
+      destroy(each);
+    } else {
+      each->next = left_behind;
+      left_behind = each;
+    }
+  }
+}
+
+// False if a signal handler raised an exception first.
+static bool run(job *own) {
+  running_jobs++;
+  PyThread_acquire_lock(own->running, WAIT_LOCK);
+  PyThreadState *thread = PyEval_SaveThread();
+  if (!start(own))
+    work(own);
+  while (PyThread_acquire_lock_timed(own->running, MICROSECONDS_BETWEEN_CHECKS, 0) !=
+         PY_LOCK_ACQUIRED) {
+    PyEval_RestoreThread(thread);
+    if (PyErr_CheckSignals() < 0)
+      return false;
+    thread = PyEval_SaveThread();
+  }
+  PyEval_RestoreThread(thread);
+  return true;
+}
+
+PyObject *compile_interruptibly(compile_request request) {
+  job *own = calloc(1, sizeof *own);
+  if (own)
+    own->running = PyThread_allocate_lock();
+  if (!own || !own->running) {
+    request.done(&request);
+    Py_DECREF(request.owners);
+    free(own);
+    return PyErr_NoMemory();
+  }
+  own->request = request;
+  own->request.options.should_stop = should_stop;
+  own->request.options.context = own;
+  if (!run(own)) {
+    own->interrupted = true;
+    own->next = left_behind;
+    left_behind = own;
+    return NULL;
+  }
+  destroy_those_that_ended();
+  PyObject *result = own->status ? raise_status(own->status)
+                                 : PyBytes_FromStringAndSize(own->bytes, (Py_ssize_t)own->size);
+  own->status = FR_OK;
+  destroy(own);
+  return result;
+}
