@@ -1,4 +1,4 @@
-"""Random programs with loops: a random step, repeated in Python or given to `scan`.
+"""Random programs with loops: a random step, repeated in Python or given to `scan` or `while_loop`.
 
 Some repetitions have a flaw, such as another operand or offset, which re-rolling has to respect.
 """
@@ -20,11 +20,16 @@ from random_graphs import (
 STEP_FAMILIES = {family: x for family, x in FAMILIES.items() if family not in (mutate, search)}
 
 
+def listed(values):
+    return f"[{', '.join(map(str, values))}]"
+
+
 class Loop:
     def __init__(self, p):
         self.p = p
         self.length = p.rng.randint(8, 13)
         self.is_scan = p.rng.random() < 0.25
+        self.is_while = self.is_scan and p.data.random() < 0.4
         self.axis = p.rng.choice([0, 0, 1])
         self.stride = p.rng.choice([1, 1, -1] if self.is_scan else [1, 1, 1, -1, -1, 2, -3])
         self.flaw_rate = 0 if self.is_scan else p.rng.choice([0, 0, 0.03, 0.15])
@@ -125,17 +130,30 @@ class Loop:
             grown = p.add(f"F.concat([{parts[0]}, {parts[1]}], axis={axis})", *parts)
         return grown
 
-    def trace_as_scan(self, last, stacked):
-        def listed(values):
-            return f"[{', '.join(map(str, values))}]"
+    def scan_lines(self, last, stacked):
+        return [
+            f"{listed(last)}, {stacked} = F.scan(step, {listed(self.carries)}, rows, "
+            f"reverse={self.stride < 0})"
+        ]
 
+    def while_lines(self, last):
+        """It goes round more often than there are rows, and a `cond` skips the extra rounds."""
+        row = "i" if self.stride > 0 else "-1 - i"
+        return [
+            "def guarded(state):",
+            "    i, carries = state",
+            f"    return i + 1, F.cond(i < {self.length}, "
+            f"lambda: step(carries, rows[{row}])[0], lambda: carries)",
+            f"_, {listed(last)} = F.while_loop(lambda state: state[0] < {self.length + 2}, "
+            f"guarded, (0, {listed(self.carries)}))",
+        ]
+
+    def trace_as_loop(self, last, stacked):
         lines = [f"def step(carries, {self.entry}):", f"    {listed(self.carries)} = carries"]
         lines += [f"    {step.text}" for step in self.template]
-        lines += [
-            f"    return {listed(self.next)}, {self.kept}",
-            f"{listed(last)}, {stacked} = F.scan(step, {listed(self.carries)}, "
-            f"F.moveaxis({self.sequence}, {self.axis}, 0), reverse={self.stride < 0})",
-        ]
+        lines += [f"    return {listed(self.next)}, {self.kept}"]
+        lines += [f"rows = F.moveaxis({self.sequence}, {self.axis}, 0)"]
+        lines += self.while_lines(last) if self.is_while else self.scan_lines(last, stacked)
         steps = self.p.steps
         steps[self.start :] = [replace(step, traced="") for step in steps[self.start :]]
         steps[-1].traced = "\n".join(lines)
@@ -148,10 +166,10 @@ class Loop:
             carries, value = self.repeat_step(number, carries)
             kept.append(value)
         results = [*carries]
-        if self.is_scan or p.rng.random() < 0.8:
+        if not self.is_while and (self.is_scan or p.rng.random() < 0.8):
             results.append(self.gather(kept))
         if self.is_scan:
-            self.trace_as_scan(carries, results[-1])
+            self.trace_as_loop(carries, results[-1])
         p.values = outer + results
         p.outputs.append(results[-1])
 

@@ -138,9 +138,11 @@ static MlirValue load_argument(fr_builder *b, MlirType type, int64_t index) {
 static void poll_in_loops(fr_lowering *l, MlirOperation host) {
   fr_op_list ops = fr_collect_ops(l->arena, host, NULL);
   for (size_t i = 0; i < ops.count; i++) {
-    if (!fr_op_is(ops.items[i], "scf.while") && !fr_op_is(ops.items[i], "scf.for"))
+    MlirOperation op = ops.items[i];
+    if ((!fr_op_is(op, "scf.while") && !fr_op_is(op, "scf.for")) ||
+        fr_enclosing(op, "kernel.grid").ptr || fr_enclosing(op, "kernel.blocks").ptr)
       continue;
-    fr_builder b = fr_builder_before(mlirBlockGetTerminator(fr_body(ops.items[i], 0)));
+    fr_builder b = fr_builder_before(mlirBlockGetTerminator(fr_body(op, 0)));
     fr_call_runtime(&b, offsetof(fr_abi_call, poll), FR_NO_VALUES, (MlirType){0});
   }
 }
