@@ -21,7 +21,7 @@ static int64_t floor_divide(int64_t x, int64_t y) {
   return y ? x / y - (x % y != 0 && (x < 0) != (y < 0)) : 0;
 }
 
-static int64_t gcd(int64_t x, int64_t y) { return y ? gcd(y, x % y) : x < 0 ? -x : x; }
+int64_t fr_gcd(int64_t x, int64_t y) { return y ? fr_gcd(y, x % y) : x < 0 ? -x : x; }
 
 // Takes out of *x what the first term of `y` divides, and returns that many times `y`.
 static fr_size take_multiples(fr_size *x, fr_size y) {
@@ -57,7 +57,7 @@ fr_size fr_size_floordiv(fr_size x, fr_size y) {
 
   // (64 * h + d) / 128 is h / 2 when d < 64.
   for (size_t t = 0; t < fr_size_term_count(rest); t++) {
-    int64_t common = gcd(fr_size_coefficient(rest, t), y.constant);
+    int64_t common = fr_gcd(fr_size_coefficient(rest, t), y.constant);
     if (common == 1)
       continue;
     fr_size low = rest;

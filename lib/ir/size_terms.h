@@ -47,4 +47,6 @@ fr_size fr_size_divide_term(fr_size term, fr_size divisor);
 // `nested` says that it is inside another atom. An index's extent is not visited.
 bool fr_size_each_leaf(fr_size x, bool (*visit)(fr_atom leaf, bool nested, void *data), void *data);
 
+int64_t fr_gcd(int64_t x, int64_t y);
+
 #endif

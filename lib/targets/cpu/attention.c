@@ -116,13 +116,10 @@ MlirValue fr_raise_peak(fr_builder *b, fr_running_softmax *state, MlirValue peak
 }
 
 MlirValue fr_attention_scratch(fr_builder *b, const fr_attention *a, int64_t count) {
-  MlirType type = fr_flat_buffer_type(b->context, fr_dtype_of_type(fr_type(a->score)), count);
-  return fr_emit(b, "kernel.scratch", type, FR_NO_VALUES);
+  return fr_scratch(b, fr_dtype_of_type(fr_type(a->score)), count);
 }
 
-int64_t fr_padded_width(const fr_attention *a) {
-  return (a->width + a->lanes - 1) / a->lanes * a->lanes;
-}
+int64_t fr_padded_width(const fr_attention *a) { return fr_next_multiple(a->width, a->lanes); }
 
 void fr_emit_attention_results(fr_emitter *e, const fr_attention *a, MlirValue sums,
                                MlirValue offset, MlirValue scale) {

@@ -20,22 +20,8 @@ typedef struct task {
   unsigned key_tiles; // the heights that a tile of keys may have, as bits
 } task;
 
-static int64_t round_up(int64_t count, int64_t multiple) {
-  return (count + multiple - 1) / multiple * multiple;
-}
-
-static unsigned tile_heights(const fr_product *tile, int64_t rows) {
-  return (1U << rows % tile->tile_rows & ~1U) | (unsigned)(rows >= tile->tile_rows)
-                                                    << tile->tile_rows;
-}
-
-static fr_emitter *open_range(fr_emitter *e, MlirValue end, fr_carried carried) {
-  return fr_open_span(e, (MlirValue){0}, (fr_span){fr_const_index(&e->b, 0), end, 1, false},
-                      carried);
-}
-
 static fr_emitter *open_keys(fr_emitter *e, const task *t, fr_carried carried) {
-  fr_emitter *each = open_range(e, t->keys, carried);
+  fr_emitter *each = fr_open_range(e, t->keys, carried);
   fr_bind_uniform(each, t->a->key_counter,
                   fr_index_add(&each->b, t->first_key, fr_counter_of(each)));
   return each;
@@ -54,7 +40,7 @@ static MlirValue row_offset(fr_emitter *each, const task *t) {
 static int64_t pack_rows(fr_emitter *e, const task *t, MlirValue element, MlirValue counter,
                          int64_t count) {
   unsigned lanes = t->a->lanes;
-  int64_t length = round_up(count, lanes);
+  int64_t length = fr_next_multiple(count, lanes);
   fr_emitter *key = open_keys(e, t, FR_NOTHING_CARRIED);
   MlirValue start = fr_index_scale(&key->b, fr_counter_of(key), length);
   // A short row is one step, of several registers.
@@ -72,15 +58,19 @@ static int64_t pack_rows(fr_emitter *e, const task *t, MlirValue element, MlirVa
 // `call` has all but the tile's own rows and offsets.
 static void multiply(fr_emitter *e, const task *t, fr_tile_call call, MlirValue rows) {
   fr_emitter *tile =
-      open_range(e, fr_index_ceildiv(&e->b, rows, t->tile.tile_rows), FR_NOTHING_CARRIED);
+      fr_open_range(e, fr_index_ceildiv(&e->b, rows, t->tile.tile_rows), FR_NOTHING_CARRIED);
   fr_builder *b = &tile->b;
   MlirValue first;
   call.rows = fr_part_of(b, rows, t->tile.tile_rows, fr_counter_of(tile), &first);
   call.lhs.buffer = t->rows;
-  call.lhs.offset = fr_index_mul(b, first, call.lhs.row_stride);
-  call.upcoming = call.panel.offset = fr_const_index(b, 0);
-  call.sums.row_stride = fr_const_index(b, t->tile.panel_width);
-  call.sums.offset = fr_index_mul(b, first, call.sums.row_stride);
+  call.lhs.offset = fr_index_mul(b, first, call.lhs.stride);
+  call.panels.offset = call.panels.stride = fr_const_index(b, 0);
+  call.panel_count = fr_const_index(b, 1);
+  int64_t depth = KEYS;
+  call.kind.is_ragged = !fr_match_int(call.depth, &depth) || depth % 4 != 0;
+  call.kind.unroll = fr_tile_unroll(&t->tile, depth);
+  call.sums.stride = fr_const_index(b, t->tile.panel_width);
+  call.sums.offset = fr_index_mul(b, first, call.sums.stride);
   fr_call_tile(b, &t->tile, &call);
   fr_close_loops(e, tile, FR_NOTHING_CARRIED);
 }
@@ -95,9 +85,9 @@ static MlirValue emit_scores(fr_emitter *e, const task *t, MlirValue peaks) {
   fr_builder *b = &e->b;
   int64_t length = pack_rows(e, t, a->key_element, fr_depth_counter(&t->tile), a->depth);
   fr_tile_call call = {
-      .panel.buffer = t->queries, .sums.buffer = t->weights, .possible_rows = t->key_tiles};
-  call.lhs.row_stride = fr_const_index(b, length);
-  call.lhs.column_stride = fr_const_index(b, 1);
+      .panels.buffer = t->queries, .sums.buffer = t->weights, .possible_rows = t->key_tiles};
+  call.lhs.stride = fr_const_index(b, length);
+  call.lhs_column_stride = fr_const_index(b, 1);
   call.depth = fr_const_index(b, a->depth);
   call.continues = emit_truth(b, false);
   multiply(e, t, call, t->keys);
@@ -131,7 +121,7 @@ static MlirValue emit_weights(fr_emitter *e, const task *t, MlirValue shifts, Ml
 // Null `factors` clear them.
 static void scale_sums(fr_emitter *e, const task *t, MlirValue factors) {
   fr_emitter *each =
-      open_range(e, fr_const_index(&e->b, fr_padded_width(t->a)), FR_NOTHING_CARRIED);
+      fr_open_range(e, fr_const_index(&e->b, fr_padded_width(t->a)), FR_NOTHING_CARRIED);
   fr_builder *b = &each->b;
   MlirValue offset = row_offset(each, t), none = {0};
   MlirValue sums = factors.ptr ? fr_kernel_load(b, t->type, t->sums, offset, none)
@@ -150,12 +140,12 @@ static fr_running_softmax emit_block(fr_emitter *e, const task *t, fr_running_so
   scale_sums(e, t, factors);
 
   int64_t length = pack_rows(e, t, a->value, a->column_counter, a->width);
-  fr_tile_call call = {.panel.buffer = t->weights,
+  fr_tile_call call = {.panels.buffer = t->weights,
                        .sums.buffer = t->sums,
                        .depth = t->keys,
-                       .possible_rows = tile_heights(&t->tile, a->width)};
-  call.lhs.row_stride = fr_const_index(b, 1);
-  call.lhs.column_stride = fr_const_index(b, length);
+                       .possible_rows = fr_tile_heights(&t->tile, a->width)};
+  call.lhs.stride = fr_const_index(b, 1);
+  call.lhs_column_stride = fr_const_index(b, length);
   call.continues = emit_truth(b, true);
   multiply(e, t, call, fr_const_index(b, a->width));
   return state;
@@ -194,7 +184,7 @@ static MlirValue emit_key_blocks(fr_emitter *e, task *t, MlirValue keys) {
   fr_running_softmax state = fr_empty_softmax(&e->b, t->type);
   MlirValue carries[] = {state.peak, state.total};
   fr_carried carried = {carries, FR_COUNT(carries)};
-  fr_emitter *block = open_range(e, fr_index_ceildiv(&e->b, keys, KEYS), carried);
+  fr_emitter *block = fr_open_range(e, fr_index_ceildiv(&e->b, keys, KEYS), carried);
   t->keys = fr_part_of(&block->b, keys, KEYS, fr_counter_of(block), &t->first_key);
   MlirValue is_visible = emit_is_visible(block, t);
   fr_emitter *seen = block;
@@ -214,9 +204,9 @@ static MlirValue emit_key_blocks(fr_emitter *e, task *t, MlirValue keys) {
 static void turn_sums(fr_emitter *e, const task *t) {
   unsigned lanes = t->a->lanes;
   int64_t width = t->tile.panel_width, length = fr_padded_width(t->a);
-  fr_emitter *across = open_range(e, fr_const_index(&e->b, t->tile.vectors), FR_NOTHING_CARRIED);
+  fr_emitter *across = fr_open_range(e, fr_const_index(&e->b, t->tile.vectors), FR_NOTHING_CARRIED);
   fr_emitter *down =
-      open_range(across, fr_const_index(&across->b, length / lanes), FR_NOTHING_CARRIED);
+      fr_open_range(across, fr_const_index(&across->b, length / lanes), FR_NOTHING_CARRIED);
   fr_builder *b = &down->b;
   MlirValue query = fr_index_scale(b, fr_counter_of(across), lanes);
   MlirValue column = fr_index_scale(b, fr_counter_of(down), lanes), square[MOST_LANES], none = {0};
@@ -237,7 +227,7 @@ static void emit_results(fr_emitter *e, const task *t, MlirValue totals, MlirVal
   MlirValue divisors = fr_softmax_divisor(b, t->a->reduce, totals, keys);
   scale_sums(e, t, fr_binary(b, "arith.divf", fr_const_float(b, t->type, 1), divisors));
   turn_sums(e, t);
-  fr_emitter *each = open_range(e, t->query_count, FR_NOTHING_CARRIED);
+  fr_emitter *each = fr_open_range(e, t->query_count, FR_NOTHING_CARRIED);
   b = &each->b;
   fr_bind_uniform(each, fr_column_counter(&t->tile),
                   fr_index_add(b, t->first_query, fr_counter_of(each)));
@@ -262,7 +252,7 @@ static fr_product describe_tile(fr_emitter *e, const fr_attention *a) {
 
 void fr_attend_by_tiles(fr_emitter *e, const fr_attention *a) {
   task t = {.a = a, .tile = describe_tile(e, a)};
-  int64_t width = t.tile.panel_width, depth = round_up(a->depth, a->lanes), count;
+  int64_t width = t.tile.panel_width, depth = fr_next_multiple(a->depth, a->lanes), count;
   int64_t longest = depth > fr_padded_width(a) ? depth : fr_padded_width(a);
   t.type = fr_lanes_type(fr_type(a->score), (unsigned)width);
   e = fr_open_attention_grid(e, a, width, 0.5 * t.tile.vectors * (double)(a->depth + a->width),
@@ -276,10 +266,10 @@ void fr_attend_by_tiles(fr_emitter *e, const fr_attention *a) {
     t.query_count = fr_index_max(b, t.query_count, zero);
     t.query_mask = fr_first_lanes(b, t.query_count, (unsigned)width);
   }
-  t.key_tiles =
-      fr_match_int(keys, &count) && count > 0
-          ? tile_heights(&t.tile, count % KEYS) | tile_heights(&t.tile, count < KEYS ? 0 : KEYS)
-          : (2U << t.tile.tile_rows) - 2;
+  t.key_tiles = fr_match_int(keys, &count) && count > 0
+                    ? fr_tile_heights(&t.tile, count % KEYS) |
+                          fr_tile_heights(&t.tile, count < KEYS ? 0 : KEYS)
+                    : fr_tile_heights(&t.tile, -1);
   t.queries = fr_attention_scratch(b, a, depth * width);
   t.rows = fr_attention_scratch(b, a, KEYS * longest);
   t.weights = fr_attention_scratch(b, a, KEYS * width);

@@ -117,13 +117,7 @@ static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
       fr_bind_uniform(task, fr_argument(body, order[i]), fr_argument(b->block, i));
       continue;
     }
-    begin = fr_index_scale(b, fr_argument(b->block, i), chunk);
-    MlirValue own = fr_const_index(b, chunk);
-    if (!is_static || count % chunk) {
-      own = fr_index_min(b, fr_index_sub(b, length, begin), own);
-      // It is never negative, but a range analysis cannot see that.
-      own = fr_index_max(b, own, fr_const_index(b, 0));
-    }
+    MlirValue own = fr_part_of(b, length, chunk, fr_argument(b->block, i), &begin);
     end = fr_index_add(b, begin, own);
   }
   fr_emit_in_lanes(task, op, counter, estimate, begin, end);
@@ -159,11 +153,6 @@ void fr_spread_parallel(fr_emitter *e, MlirOperation op) {
     spread_lanes(e, op, counter, &estimate);
 }
 
-static MlirValue scratch_for(fr_builder *b, MlirValue part) {
-  MlirType type = fr_flat_buffer_type(b->context, fr_dtype_of_type(fr_type(part)), MAX_PARTIALS);
-  return fr_emit(b, "kernel.scratch", type, FR_NO_VALUES);
-}
-
 // Each task reduces a range of the first counter; the launching thread merges their results.
 static void spread_reduce(fr_emitter *e, MlirOperation op) {
   fr_builder *b = &e->b;
@@ -188,7 +177,7 @@ static void spread_reduce(fr_emitter *e, MlirOperation op) {
   fr_carried carried = fr_carry_partial(op, &total);
   MlirValue partials[2] = {0};
   for (size_t i = 0; i < carried.count; i++)
-    partials[i] = scratch_for(b, total.parts[i]);
+    partials[i] = fr_scratch(b, fr_dtype_of_type(fr_type(total.parts[i])), MAX_PARTIALS);
   fr_estimate estimate;
   fr_choose_lanes(e->arena, e->cpu, op, rank - 1, &estimate);
   counts[0] = fr_index_min(b, share, length);

@@ -7,103 +7,95 @@
 #include "lib/targets/cpu/matmul.h"
 
 enum {
-  TILES_PER_TASK = 86, // enough rows to pay for fetching, or packing, the panels
-  TASK_BYTES = 512,    // of a row of sums
-  MOST_DEPTH = 1024,
   WORTH_ANOTHER_TILE = 20, // it must spare more than one column in this many
   FEWEST_PACKED_ROWS = 3,  // fewer are multiplied sooner than the right factor is packed
 };
 
-typedef struct schedule {
-  fr_product product;
-  MlirValue rows, columns, depth; // of the whole product
-  int64_t task_rows, task_columns, most_depth;
-  bool is_one_stretch;
-  unsigned possible_rows;
-  unsigned epilogue_vectors; // computed side by side
-  MlirValue packed;          // the right factor, if it is in panels already
-  MlirValue scales;          // of those panels, if they have any
-  int64_t group_depth;
-  const char *widening;
-  bool is_in_pairs; // the factors of `product` are then those before widening
-  size_t only_row;  // the row counter, if the left factor can be read where it is
-  fr_access lhs;
-} schedule;
-
 typedef struct task {
+  const fr_matmul *m;
+  unsigned epilogue_vectors; // computed side by side
   fr_block block;
   MlirValue first_row, rows;
   MlirValue panels, lhs, sums; // scratch
   MlirValue is_last;           // stretch of the depth; null if there is only one
 } task;
 
-static MlirValue counter_at(const schedule *s, size_t i) {
-  return fr_argument(fr_body(s->product.parallel, 0), i);
+static MlirValue counter_at(const fr_matmul *m, size_t i) {
+  return fr_argument(fr_body(m->product.parallel, 0), i);
 }
 
-static size_t rank_of(const schedule *s) { return fr_operand_count(s->product.parallel); }
+static size_t rank_of(const fr_matmul *m) { return fr_operand_count(m->product.parallel); }
 
-static void bind_row(fr_emitter *e, const schedule *s, MlirValue row) {
+static void bind_row(fr_emitter *e, const fr_matmul *m, MlirValue row) {
   size_t outermost = 0;
-  while (outermost < rank_of(s) && !s->product.is_row[outermost])
+  while (outermost < rank_of(m) && !m->product.is_row[outermost])
     outermost++;
-  for (size_t i = rank_of(s); i-- > outermost;) {
-    if (!s->product.is_row[i])
+  for (size_t i = rank_of(m); i-- > outermost;) {
+    if (!m->product.is_row[i])
       continue;
-    MlirValue extent = fr_uniform_index(e, fr_operand(s->product.parallel, i));
-    fr_bind_uniform(e, counter_at(s, i), i == outermost ? row : fr_index_rem(&e->b, row, extent));
+    MlirValue extent = fr_uniform_index(e, fr_operand(m->product.parallel, i));
+    fr_bind_uniform(e, counter_at(m, i), i == outermost ? row : fr_index_rem(&e->b, row, extent));
     if (i != outermost)
       row = fr_index_div(&e->b, row, extent);
   }
 }
 
-static fr_emitter *open_range(fr_emitter *e, MlirValue end) {
-  fr_span span = {fr_const_index(&e->b, 0), end, 1, false};
-  return fr_open_span(e, (MlirValue){0}, span, FR_NOTHING_CARRIED);
+static fr_emitter *at_lhs_row(fr_emitter *e, const task *t, MlirValue row) {
+  fr_emitter *at = fr_nested_emitter(e, e->b);
+  bind_row(at, t->m, row);
+  fr_bind_uniform(at, fr_depth_counter(&t->m->product), t->block.first_depth);
+  fr_bind_run(at, &t->m->runs, t->block.first_depth);
+  return at;
 }
 
 // How far the left factor's load moves when `counter` does.
-static MlirValue lhs_stride(fr_emitter *at, const schedule *s, MlirValue counter) {
+static MlirValue lhs_stride(fr_emitter *at, const fr_matmul *m, MlirValue counter) {
   fr_emitter *probe = fr_nested_emitter(at, at->b);
   fr_lanes moving = {fr_lanes_of(at, counter).first, fr_const_index(&at->b, 1), {0}};
   fr_bind(probe, counter, moving);
-  MlirValue stride = fr_lanes_of(probe, s->lhs.offset).stride;
+  MlirValue stride = fr_lanes_of(probe, m->lhs.offset).stride;
   return stride.ptr ? stride : fr_const_index(&at->b, 0);
 }
 
-static fr_tile_operand prepare_lhs(fr_emitter *e, const schedule *s, const task *t,
-                                   MlirValue first_row, MlirValue rows) {
+static void find_lhs(fr_emitter *e, const task *t, MlirValue first_row, fr_tile_call *call) {
+  const fr_matmul *m = t->m;
   fr_builder *b = &e->b;
-  if (t->lhs.ptr) {
-    fr_emitter *row = open_range(e, rows);
-    bind_row(row, s, fr_index_add(&row->b, first_row, fr_counter_of(row)));
-    fr_pack_row(row, &s->product, &t->block, t->lhs,
-                fr_index_scale(&row->b, fr_counter_of(row), s->most_depth));
-    fr_close_loops(e, row, FR_NOTHING_CARRIED);
-    MlirValue start = fr_const_index(b, 0), row_stride = fr_const_index(b, s->most_depth);
-    return (fr_tile_operand){t->lhs, start, row_stride, fr_const_index(b, 1)};
+  fr_emitter *at = at_lhs_row(e, t, first_row);
+  call->lhs.buffer = fr_lanes_of(at, m->lhs.buffer).first;
+  call->lhs_column_stride = lhs_stride(at, m, fr_depth_counter(&m->product));
+  if (!m->is_uneven)
+    call->lhs.stride = m->only_row == SIZE_MAX ? fr_const_index(b, 0)
+                                               : lhs_stride(at, m, counter_at(m, m->only_row));
+  call->lhs.offset = fr_uniform_index(at, m->lhs.offset);
+  for (unsigned r = 1; m->is_uneven && r < m->product.tile_rows; r++) {
+    at = at_lhs_row(e, t, fr_index_add(b, first_row, fr_const_index(b, r)));
+    call->later_rows[r - 1] = fr_uniform_index(at, m->lhs.offset);
   }
-  fr_emitter *at = fr_nested_emitter(e, e->b);
-  bind_row(at, s, first_row);
-  fr_bind_uniform(at, fr_depth_counter(&s->product), t->block.first_depth);
-  fr_tile_operand lhs = {.buffer = fr_lanes_of(at, s->lhs.buffer).first};
-  lhs.row_stride = s->only_row == SIZE_MAX ? fr_const_index(b, 0)
-                                           : lhs_stride(at, s, counter_at(s, s->only_row));
-  lhs.column_stride = lhs_stride(at, s, fr_depth_counter(&s->product));
-  lhs.offset = fr_uniform_index(at, s->lhs.offset);
-  return lhs;
 }
 
-static void emit_epilogue(fr_emitter *e, const schedule *s, const task *t, MlirValue first_row,
-                          MlirValue rows, MlirValue sums_offset) {
-  const fr_product *product = &s->product;
-  fr_emitter *row = open_range(e, rows);
-  bind_row(row, s, fr_index_add(&row->b, first_row, fr_counter_of(row)));
+static int64_t packed_row_length(const fr_matmul *m) { return m->most_depth + m->product.lanes; }
+
+static void pack_lhs(fr_emitter *e, const task *t, MlirValue first_row, fr_tile_call *call) {
+  fr_emitter *row = fr_open_range(e, call->rows, FR_NOTHING_CARRIED);
+  bind_row(row, t->m, fr_index_add(&row->b, first_row, fr_counter_of(row)));
+  fr_pack_row(row, t->m, &t->block, t->lhs,
+              fr_index_scale(&row->b, fr_counter_of(row), packed_row_length(t->m)));
+  fr_close_loops(e, row, FR_NOTHING_CARRIED);
+  call->lhs = (fr_tile_operand){.buffer = t->lhs, .offset = fr_const_index(&e->b, 0)};
+  call->lhs.stride = fr_const_index(&e->b, packed_row_length(t->m));
+  call->lhs_column_stride = fr_const_index(&e->b, 1);
+}
+
+static void emit_epilogue(fr_emitter *e, const task *t, MlirValue first_row, MlirValue rows,
+                          MlirValue sums_offset) {
+  const fr_product *product = &t->m->product;
+  fr_emitter *row = fr_open_range(e, rows, FR_NOTHING_CARRIED);
+  bind_row(row, t->m, fr_index_add(&row->b, first_row, fr_counter_of(row)));
   MlirValue start = fr_index_add(&row->b, sums_offset,
-                                 fr_index_scale(&row->b, fr_counter_of(row), s->task_columns));
+                                 fr_index_scale(&row->b, fr_counter_of(row), t->m->task_columns));
   fr_span spans[2];
   size_t count = fr_cut_spans(row, fr_const_index(&row->b, 0), t->block.columns, product->lanes,
-                              s->epilogue_vectors, spans);
+                              t->epilogue_vectors, spans);
   for (size_t i = 0; i < count; i++) {
     fr_emitter *body = fr_open_span(row, (MlirValue){0}, spans[i], FR_NOTHING_CARRIED);
     fr_builder *b = &body->b;
@@ -120,322 +112,222 @@ static void emit_epilogue(fr_emitter *e, const schedule *s, const task *t, MlirV
   fr_close_loops(e, row, FR_NOTHING_CARRIED);
 }
 
-// Where a panel's stretch starts, in packed weights or in the task's scratch.
-static MlirValue panel_start(fr_builder *b, const schedule *s, const task *t, MlirValue panel) {
-  int64_t width = s->product.panel_width;
-  if (!s->packed.ptr)
-    return fr_index_scale(b, panel, s->most_depth * width);
-  MlirValue column = fr_index_add(b, t->block.first_column, fr_index_scale(b, panel, width));
-  MlirValue before = fr_index_mul(b, column, s->depth);
-  return fr_index_add(b, before, fr_index_scale(b, t->block.first_depth, width));
+// In a buffer of panels with `rows` rows each: the task's first, from row `first` on.
+static fr_tile_operand packed_panels(fr_builder *b, const task *t, MlirValue buffer, MlirValue rows,
+                                     MlirValue first) {
+  int64_t width = t->m->product.panel_width;
+  MlirValue before = fr_index_mul(b, t->block.first_column, rows);
+  MlirValue offset = fr_index_add(b, before, fr_index_scale(b, first, width));
+  return (fr_tile_operand){buffer, offset, fr_index_scale(b, rows, width)};
 }
 
-// Packed weights come from memory. While the first tiles run, each fetches a share of the panel
-// that will take this one's place: its next stretch, or the next task's first.
-static MlirValue upcoming_part(fr_builder *b, const schedule *s, const task *t, MlirValue start,
-                               MlirValue tile) {
-  int64_t width = s->product.panel_width;
-  if (!s->packed.ptr)
-    return start;
-  int64_t lines =
-      (width * (int64_t)fr_dtype_size(fr_layout_of(fr_type(s->packed)).dtype) + 63) / 64;
-  MlirValue stretch = fr_index_scale(b, t->block.depth, width);
-  MlirValue next_task = fr_index_scale(b, s->depth, s->task_columns);
-  next_task = fr_index_sub(b, next_task, fr_index_scale(b, t->block.first_depth, width));
-  MlirValue ahead = t->is_last.ptr ? fr_select(b, t->is_last, next_task, stretch) : next_task;
-  MlirValue share = fr_index_min(b, tile, fr_const_index(b, lines - 1));
-  MlirValue within = fr_index_mul(b, share, fr_index_scale(b, t->block.depth, width / lines));
-  return fr_index_add(b, start, fr_index_add(b, ahead, within));
+static void find_panels(fr_builder *b, const task *t, fr_tile_call *call) {
+  const fr_matmul *m = t->m;
+  MlirValue zero = fr_const_index(b, 0);
+  if (m->packed.ptr)
+    call->panels = packed_panels(b, t, m->packed, m->depth, t->block.first_depth);
+  else
+    call->panels = (fr_tile_operand){t->panels, zero,
+                                     fr_const_index(b, m->most_depth * m->product.panel_width)};
+  if (!m->scales.ptr)
+    return;
+  MlirValue groups = fr_index_ceildiv(b, m->depth, m->kind.group_depth);
+  call->scales = packed_panels(b, t, m->scales, groups, zero);
+  call->first_depth = t->block.first_depth;
 }
 
-static fr_tile_operand scales_of(fr_builder *b, const schedule *s, const task *t, MlirValue panel) {
-  MlirValue column =
-      fr_index_add(b, t->block.first_column, fr_index_scale(b, panel, s->product.panel_width));
-  MlirValue groups = fr_index_ceildiv(b, s->depth, s->group_depth);
-  return (fr_tile_operand){.buffer = s->scales, .offset = fr_index_mul(b, column, groups)};
+// Packed weights come from memory. While the first tiles run, each fetches a share of the panels
+// that will take these ones' place: their next stretch, or the next task's first.
+static MlirValue upcoming_share(fr_builder *b, const task *t, MlirValue tile) {
+  const fr_matmul *m = t->m;
+  int64_t width = m->product.panel_width, fetchers = m->kind.fetchers;
+  MlirValue has_more_rows = fr_cmpi(b, FR_SLT, fr_index_add(b, t->first_row, t->rows), m->rows);
+  MlirValue ahead = fr_index_scale(b, m->depth, m->task_columns);
+  ahead = fr_select(b, has_more_rows, fr_const_index(b, 0), ahead);
+  ahead = fr_index_sub(b, ahead, fr_index_scale(b, t->block.first_depth, width));
+  if (t->is_last.ptr)
+    ahead = fr_select(b, t->is_last, ahead, fr_index_scale(b, t->block.depth, width));
+  MlirValue share = fr_index_min(b, tile, fr_const_index(b, fetchers - 1));
+  return fr_index_add(b, ahead,
+                      fr_index_mul(b, share, fr_index_scale(b, t->block.depth, width / fetchers)));
+}
+
+static void skip_panels(fr_builder *b, fr_tile_operand *panels, MlirValue count) {
+  if (panels->buffer.ptr)
+    panels->offset = fr_index_add(b, panels->offset, fr_index_mul(b, count, panels->stride));
 }
 
 // The last panel may be mostly padding. Where that is a good share of the work, it gets a
 // narrower tile.
-static void call_tile(fr_builder *b, const schedule *s, const task *t, MlirValue panel,
-                      const fr_tile_call *call) {
-  fr_product last = s->product;
+static void call_tiles(fr_builder *b, const task *t, fr_tile_call call) {
+  const fr_product *product = &t->m->product;
+  fr_product last = *product;
   int64_t columns = 0;
-  if (fr_match_int(s->columns, &columns) && columns % last.panel_width)
+  if (fr_match_int(t->m->columns, &columns) && columns % last.panel_width)
     last.vectors = (unsigned)(columns % last.panel_width + last.lanes - 1) / last.lanes;
-  int64_t spared = (int64_t)(s->product.vectors - last.vectors) * last.lanes;
+  int64_t spared = (int64_t)(product->vectors - last.vectors) * last.lanes;
   if (spared * WORTH_ANOTHER_TILE <= columns) {
-    fr_call_tile(b, &s->product, call);
+    call.panel_count = t->block.panels;
+    fr_call_tile(b, product, &call);
     return;
   }
-  MlirValue left = fr_index_sub(b, t->block.columns, fr_index_scale(b, panel, last.panel_width));
-  MlirValue is_last = fr_cmpi(b, FR_SLT, left, fr_const_index(b, last.panel_width));
-  fr_branch branch = fr_if_else(b, is_last, FR_NO_TYPES);
-  fr_call_tile(&branch.then, &last, call);
-  fr_yield(&branch.then, FR_NO_VALUES);
-  fr_call_tile(&branch.otherwise, &s->product, call);
-  fr_yield(&branch.otherwise, FR_NO_VALUES);
+  MlirValue whole = fr_index_div(b, t->block.columns, fr_const_index(b, last.panel_width));
+  call.panel_count = whole;
+  fr_call_tile(b, product, &call);
+  fr_builder rest = fr_if(b, fr_cmpi(b, FR_SLT, whole, t->block.panels)).then;
+  skip_panels(&rest, &call.panels, whole);
+  skip_panels(&rest, &call.scales, whole);
+  call.sums.offset =
+      fr_index_add(&rest, call.sums.offset, fr_index_scale(&rest, whole, last.panel_width));
+  call.panel_count = fr_const_index(&rest, 1);
+  fr_call_tile(&rest, &last, &call);
+  fr_yield(&rest, FR_NO_VALUES);
 }
 
-static void emit_tiles(fr_emitter *e, const schedule *s, const task *t) {
-  const fr_product *product = &s->product;
-  fr_emitter *tile = open_range(e, fr_index_ceildiv(&e->b, t->rows, product->tile_rows));
-  fr_builder *b = &tile->b;
-  MlirValue row = fr_index_scale(b, fr_counter_of(tile), product->tile_rows);
-  MlirValue first_row = fr_index_add(b, t->first_row, row);
-  MlirValue left = fr_index_sub(b, t->rows, row);
-  fr_tile_call call = {.rows = fr_index_min(b, left, fr_const_index(b, product->tile_rows)),
-                       .depth = t->block.depth,
-                       .possible_rows = s->possible_rows,
-                       .widening = s->widening,
-                       .is_in_pairs = s->is_in_pairs,
-                       .group_depth = s->group_depth,
-                       .first_depth = t->block.first_depth};
-  call.continues = fr_cmpi(b, FR_NE, t->block.first_depth, fr_const_index(b, 0));
-  call.lhs = prepare_lhs(tile, s, t, first_row, call.rows);
-  MlirValue sums =
-      s->is_one_stretch ? fr_const_index(b, 0) : fr_index_scale(b, row, s->task_columns);
+static void emit_tiles(fr_emitter *e, const task *t) {
+  const fr_matmul *m = t->m;
+  int64_t height = m->product.tile_rows;
+  fr_tile_call call = {.kind = m->kind, .depth = t->block.depth, .possible_rows = m->possible_rows};
+  call.continues = fr_cmpi(&e->b, FR_NE, t->block.first_depth, fr_const_index(&e->b, 0));
+  find_panels(&e->b, t, &call);
 
-  fr_emitter *panel = open_range(tile, t->block.panels);
-  b = &panel->b;
-  call.panel = (fr_tile_operand){.buffer = s->packed.ptr ? s->packed : t->panels,
-                                 .offset = panel_start(b, s, t, fr_counter_of(panel))};
-  call.upcoming = upcoming_part(b, s, t, call.panel.offset, fr_counter_of(tile));
-  if (s->scales.ptr)
-    call.scales = scales_of(b, s, t, fr_counter_of(panel));
-  call.sums.buffer = t->sums;
+  fr_emitter *tile = fr_open_range(e, fr_index_ceildiv(&e->b, t->rows, height), FR_NOTHING_CARRIED);
+  fr_builder *b = &tile->b;
+  MlirValue row = fr_index_scale(b, fr_counter_of(tile), height);
+  MlirValue first_row = fr_index_add(b, t->first_row, row), left = fr_index_sub(b, t->rows, row);
+  call.rows = fr_index_min(b, left, fr_const_index(b, height));
+  (t->lhs.ptr ? pack_lhs : find_lhs)(tile, t, first_row, &call);
+  call.sums = (fr_tile_operand){.buffer = t->sums, .stride = fr_const_index(b, m->task_columns)};
   call.sums.offset =
-      fr_index_add(b, sums, fr_index_scale(b, fr_counter_of(panel), product->panel_width));
-  call.sums.row_stride = fr_const_index(b, s->task_columns);
-  call_tile(b, s, t, fr_counter_of(panel), &call);
-  fr_close_loops(tile, panel, FR_NOTHING_CARRIED);
+      m->is_one_stretch ? fr_const_index(b, 0) : fr_index_scale(b, row, m->task_columns);
+  if (m->kind.fetchers)
+    call.upcoming = upcoming_share(b, t, fr_counter_of(tile));
+  call_tiles(b, t, call);
 
   fr_emitter *complete =
       t->is_last.ptr ? fr_nested_emitter(tile, fr_if(&tile->b, t->is_last).then) : tile;
-  emit_epilogue(complete, s, t, first_row, call.rows, sums);
+  emit_epilogue(complete, t, first_row, call.rows, call.sums.offset);
   fr_close_loops(e, complete, FR_NOTHING_CARRIED);
 }
 
-MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
-                     MlirValue *first) {
-  int64_t count = 0;
-  bool is_static = fr_match_int(whole, &count);
-  *first = is_static && count <= most ? fr_const_index(b, 0) : fr_index_scale(b, index, most);
-  MlirValue full = fr_const_index(b, most);
-  if (is_static && count > 0 && count % most == 0)
-    return full;
-  MlirValue length = fr_index_min(b, fr_index_sub(b, whole, *first), full);
-  // It is never negative, but a range analysis cannot see that.
-  return fr_index_max(b, length, fr_const_index(b, 0));
-}
-
-static MlirValue scratch(fr_builder *b, fr_dtype dtype, int64_t count) {
-  return fr_emit(b, "kernel.scratch", fr_flat_buffer_type(b->context, dtype, count), FR_NO_VALUES);
-}
-
-static void emit_task(fr_emitter *e, const schedule *s, MlirValue column_block,
-                      MlirValue row_block) {
+// A single tile uses each weight once, so it takes the whole depth in one go: memory streams best
+// when it is read in long runs.
+static fr_emitter *open_stretches(fr_emitter *e, task *t) {
+  const fr_matmul *m = t->m;
   fr_builder *b = &e->b;
-  task t = {0};
-  t.block.most_depth = s->most_depth;
-  t.rows = fr_part_of(b, s->rows, s->task_rows, row_block, &t.first_row);
-  t.block.columns = fr_part_of(b, s->columns, s->task_columns, column_block, &t.block.first_column);
-  t.block.panels = fr_index_ceildiv(b, t.block.columns, s->product.panel_width);
-  t.sums = scratch(b, s->product.dtype,
-                   (s->is_one_stretch ? s->product.tile_rows : s->task_rows) * s->task_columns);
-  fr_dtype factors = s->is_in_pairs ? FR_BFLOAT16 : s->product.dtype;
-  if (!s->packed.ptr)
-    t.panels = scratch(b, factors, s->most_depth * s->task_columns);
-  if (!s->lhs.buffer.ptr)
-    t.lhs = scratch(b, factors, s->most_depth * s->product.tile_rows);
-
+  MlirValue one = fr_const_index(b, 1), single = {0};
   // An empty sum still has to be stored.
-  MlirValue one = fr_const_index(b, 1);
-  MlirValue stretches = fr_index_max(b, fr_index_ceildiv(b, s->depth, s->most_depth), one);
-  fr_emitter *stretch = s->is_one_stretch ? e : open_range(e, stretches);
-  MlirValue index = s->is_one_stretch ? one : fr_counter_of(stretch);
+  MlirValue count = fr_index_max(b, fr_index_ceildiv(b, m->depth, m->most_depth), one);
+  if (m->packed.ptr && m->lhs.buffer.ptr && !m->runs.length) {
+    single = fr_cmpi(b, FR_SLE, t->rows, fr_const_index(b, m->product.tile_rows));
+    count = fr_select(b, single, one, count);
+  }
+  fr_emitter *stretch = fr_open_range(e, count, FR_NOTHING_CARRIED);
   b = &stretch->b;
-  t.block.depth = fr_part_of(b, s->depth, s->most_depth, index, &t.block.first_depth);
-  if (!s->is_one_stretch)
-    t.is_last = fr_cmpi(b, FR_EQ, fr_index_add(b, index, one), stretches);
-  if (!s->packed.ptr)
-    fr_pack_panels(stretch, &s->product, &t.block, t.panels);
-  emit_tiles(stretch, s, &t);
+  MlirValue index = fr_counter_of(stretch);
+  t->block.depth = fr_part_of(b, m->depth, m->most_depth, index, &t->block.first_depth);
+  if (single.ptr)
+    t->block.depth = fr_select(b, single, m->depth, t->block.depth);
+  t->is_last = fr_cmpi(b, FR_EQ, fr_index_add(b, index, one), count);
+  return stretch;
+}
+
+static void emit_task(fr_emitter *e, task t, MlirValue column_block, MlirValue row_block) {
+  const fr_matmul *m = t.m;
+  fr_builder *b = &e->b;
+  t.rows = fr_part_of(b, m->rows, m->task_rows, row_block, &t.first_row);
+  t.block = (fr_block){
+      .first_depth = fr_const_index(b, 0), .depth = m->depth, .most_depth = m->most_depth};
+  t.block.columns = fr_part_of(b, m->columns, m->task_columns, column_block, &t.block.first_column);
+  t.block.panels = fr_index_ceildiv(b, t.block.columns, m->product.panel_width);
+  t.sums = fr_scratch(b, m->product.dtype,
+                      (m->is_one_stretch ? m->product.tile_rows : m->task_rows) * m->task_columns);
+  fr_dtype factors = m->kind.is_in_pairs ? FR_BFLOAT16 : m->product.dtype;
+  if (!m->packed.ptr)
+    t.panels = fr_scratch(b, factors, m->most_depth * m->task_columns);
+  if (!m->lhs.buffer.ptr)
+    t.lhs = fr_scratch(b, factors, packed_row_length(m) * m->product.tile_rows);
+
+  fr_emitter *stretch = m->is_one_stretch ? e : open_stretches(e, &t);
+  if (!m->packed.ptr)
+    fr_pack_panels(stretch, &m->product, &t.block, t.panels);
+  emit_tiles(stretch, &t);
   fr_close_loops(e, stretch, FR_NOTHING_CARRIED);
 }
 
-static bool is_batch(const schedule *s, size_t i) {
-  return !s->product.is_row[i] && i != s->product.column;
+static bool is_batch(const fr_matmul *m, size_t i) {
+  return !m->product.is_row[i] && i != m->product.column;
 }
 
-static void emit_grid(fr_emitter *e, const schedule *s) {
+static void emit_grid(fr_emitter *e, const fr_matmul *m) {
   fr_builder *b = &e->b;
   MlirValue extents[FR_MAX_RANK];
   size_t rank = 0;
-  for (size_t i = 0; i < rank_of(s); i++)
-    if (is_batch(s, i))
-      extents[rank++] = fr_uniform_index(e, fr_operand(s->product.parallel, i));
-  extents[rank++] = fr_index_ceildiv(b, s->columns, s->task_columns);
-  extents[rank++] = fr_index_ceildiv(b, s->rows, s->task_rows);
+  for (size_t i = 0; i < rank_of(m); i++)
+    if (is_batch(m, i))
+      extents[rank++] = fr_uniform_index(e, fr_operand(m->product.parallel, i));
+  // Tasks that follow each other share their weights. Without any, each thread should get its share
+  // of the narrow last blocks.
+  size_t across = rank + !m->packed.ptr, down = rank + !!m->packed.ptr;
+  extents[across] = fr_index_ceildiv(b, m->columns, m->task_columns);
+  extents[down] = fr_index_ceildiv(b, m->rows, m->task_rows);
   // Fetching a panel takes about as long as multiplying several rows by it.
-  MlirValue rows = fr_index_min(b, s->rows, fr_const_index(b, s->task_rows));
-  rows = fr_index_add(b, rows, fr_const_index(b, s->product.tile_rows));
-  MlirValue columns = fr_index_min(b, s->columns, fr_const_index(b, s->task_columns));
+  MlirValue rows = fr_index_min(b, m->rows, fr_const_index(b, m->task_rows));
+  rows = fr_index_add(b, rows, fr_const_index(b, m->product.tile_rows));
+  MlirValue columns = fr_index_min(b, m->columns, fr_const_index(b, m->task_columns));
   MlirValue depth =
-      fr_index_add(b, s->depth, fr_const_index(b, (int64_t)s->product.along_columns.code_size));
-  MlirValue cost = fr_task_cost(b, 0.5 / s->product.lanes, FR_VALUES(rows, columns, depth));
+      fr_index_add(b, m->depth, fr_const_index(b, (int64_t)m->product.along_columns.code_size));
+  MlirValue cost = fr_task_cost(b, 0.5 / m->product.lanes, FR_VALUES(rows, columns, depth));
 
-  fr_emitter *body = fr_open_grid(e, (fr_values){extents, rank}, cost);
+  fr_emitter *body = fr_open_grid(e, (fr_values){extents, rank + 2}, cost);
   rank = 0;
-  for (size_t i = 0; i < rank_of(s); i++)
-    if (is_batch(s, i))
-      fr_bind_uniform(body, counter_at(s, i), fr_argument(body->b.block, rank++));
-  emit_task(body, s, fr_argument(body->b.block, rank), fr_argument(body->b.block, rank + 1));
-}
-
-// The tiles read the left factor in place if it is one load, with even steps in both directions.
-static void find_plain_lhs(fr_emitter *e, schedule *s) {
-  fr_access load;
-  s->only_row = SIZE_MAX;
-  if (!fr_match_access(fr_definer(s->product.lhs), &load) || load.mask.ptr ||
-      fr_stride_in(&s->product.along_depth, load.offset) == FR_STRIDE_IRREGULAR)
-    return;
-  for (size_t i = 0; i < rank_of(s); i++) {
-    if (!s->product.is_row[i])
-      continue;
-    fr_estimate along = fr_estimate_body(e->arena, e->cpu, s->product.parallel, counter_at(s, i));
-    if (s->only_row != SIZE_MAX || fr_stride_in(&along, load.offset) == FR_STRIDE_IRREGULAR)
-      return;
-    s->only_row = i;
-  }
-  s->lhs = load;
-}
-
-static int64_t round_up(int64_t count, int64_t multiple) {
-  return (count + multiple - 1) / multiple * multiple;
-}
-
-static void choose_blocks(const fr_cpu *cpu, schedule *s) {
-  const fr_product *product = &s->product;
-  int64_t size = (int64_t)fr_dtype_size(product->dtype), count;
-  s->task_columns = round_up(TASK_BYTES / size, product->panel_width);
-  if (fr_match_int(s->columns, &count) && count < s->task_columns)
-    s->task_columns = round_up(count, product->panel_width);
-  // Half of L2 is for the panels; the left factor, the sums and the next panels share the rest.
-  int64_t fitting = cpu->l2_bytes / (s->packed.ptr ? 3 : 2) / (s->task_columns * size);
-  s->most_depth = round_up(fitting < MOST_DEPTH ? fitting : MOST_DEPTH, product->lanes);
-  if (fr_match_int(s->depth, &count)) {
-    int64_t stretches = count > 0 ? (count + s->most_depth - 1) / s->most_depth : 1;
-    s->most_depth = round_up(count > 0 ? (count + stretches - 1) / stretches : 1, product->lanes);
-    s->is_one_stretch = stretches == 1;
-  }
-  s->task_rows = (int64_t)TILES_PER_TASK * product->tile_rows;
-  s->possible_rows = (2U << product->tile_rows) - 2;
-  if (fr_match_int(s->rows, &count) && count > 0) {
-    s->task_rows = count < s->task_rows ? round_up(count, product->tile_rows) : s->task_rows;
-    s->possible_rows = (1U << count % product->tile_rows & ~1U) |
-                       (unsigned)(count >= product->tile_rows) << product->tile_rows;
-  }
-}
-
-// The buffer that `value` is loaded from, if it is in panels that suit the tile.
-static MlirValue panels_behind(fr_emitter *e, const schedule *s, MlirValue value) {
-  MlirOperation load = fr_definer(value);
-  MlirAttribute width =
-      fr_op_is(load, "kernel.load") ? fr_get_attr(load, FR_ATTR_PANEL_WIDTH) : (MlirAttribute){0};
-  if (!width.ptr || !mlirAttributeEqual(width, fr_int_attr(e->b.context, s->product.panel_width)))
-    return (MlirValue){0};
-  return fr_lanes_of(e, fr_operand(load, 0)).first;
-}
-
-static void find_panels(fr_emitter *e, schedule *s) {
-  fr_factor factor = fr_split_factor(s->product.rhs);
-  MlirValue packed = panels_behind(e, s, factor.stored);
-  if (!packed.ptr)
-    return;
-  if (factor.scaling.ptr) {
-    MlirValue scale = fr_operand(factor.scaling, factor.scale), scales = panels_behind(e, s, scale);
-    MlirAttribute depth =
-        scales.ptr ? fr_get_attr(fr_definer(scale), FR_ATTR_GROUP_DEPTH) : (MlirAttribute){0};
-    if (!depth.ptr || !mlirAttributeIsAInteger(depth) || mlirIntegerAttrGetValueInt(depth) < 1)
-      return;
-    s->scales = scales;
-    s->group_depth = mlirIntegerAttrGetValueInt(depth);
-  }
-  s->packed = packed;
-  s->widening = factor.widening.ptr ? fr_op_name(factor.widening) : NULL;
-}
-
-static bool is_widened_bf16(MlirValue factor) {
-  MlirOperation op = fr_definer(factor);
-  return fr_op_is(op, "arith.extf") && mlirTypeIsABF16(fr_type(fr_operand(op, 0)));
-}
-
-static void find_pairs(const fr_cpu *cpu, schedule *s) {
-  fr_product *product = &s->product;
-  s->is_in_pairs = cpu->has_mask_registers && fr_cpu_has(cpu, "avx512bf16") &&
-                   product->dtype == FR_FLOAT32 && is_widened_bf16(product->lhs) &&
-                   is_widened_bf16(product->rhs);
-  if (!s->is_in_pairs)
-    return;
-  s->widening = "arith.extf";
-  product->lhs = fr_operand(fr_definer(product->lhs), 0);
-  product->rhs = fr_operand(fr_definer(product->rhs), 0);
-}
-
-static bool plan(fr_emitter *e, MlirOperation op, schedule *s) {
-  if (!fr_match_product(e->arena, e->cpu, op, &s->product))
-    return false;
-  fr_builder *b = &e->b;
-  s->rows = fr_const_index(b, 1);
-  for (size_t i = 0; i < rank_of(s); i++)
-    if (s->product.is_row[i])
-      s->rows = fr_index_mul(b, s->rows, fr_uniform_index(e, fr_operand(op, i)));
-  s->columns = fr_uniform_index(e, fr_operand(op, s->product.column));
-  s->depth = fr_uniform_index(e, fr_operand(s->product.reduce, 0));
-  find_panels(e, s);
-  s->epilogue_vectors = 1;
-  find_plain_lhs(e, s);
-  find_pairs(e->cpu, s);
-  choose_blocks(e->cpu, s);
-  return true;
+  for (size_t i = 0; i < rank_of(m); i++)
+    if (is_batch(m, i))
+      fr_bind_uniform(body, counter_at(m, i), fr_argument(body->b.block, rank++));
+  emit_task(body, (task){.m = m, .epilogue_vectors = 1}, fr_argument(body->b.block, across),
+            fr_argument(body->b.block, down));
 }
 
 bool fr_emit_matmul(fr_emitter *e, MlirOperation op) {
-  schedule s = {0};
-  if (!plan(e, op, &s) || !s.packed.ptr)
+  fr_matmul m;
+  if (!fr_plan_matmul(e, op, &m) || !m.packed.ptr)
     return false;
   // After a short sum, the epilogue's latency is what takes the time.
-  s.epilogue_vectors = s.product.vectors >= 4 ? 4 : s.product.vectors >= 2 ? 2 : 1;
+  task t = {.m = &m,
+            .epilogue_vectors = m.product.vectors >= 4   ? 4
+                                : m.product.vectors >= 2 ? 2
+                                                         : 1};
   fr_emitter *at = fr_nested_emitter(e, e->b);
-  for (size_t i = 0; i < rank_of(&s); i++)
-    if (is_batch(&s, i))
-      at = fr_open_span(at, counter_at(&s, i), fr_whole_counter(at, op, i), FR_NOTHING_CARRIED);
-  fr_emitter *columns = open_range(at, fr_index_ceildiv(&at->b, s.columns, s.task_columns));
-  fr_emitter *rows = open_range(columns, fr_index_ceildiv(&columns->b, s.rows, s.task_rows));
-  emit_task(rows, &s, fr_counter_of(columns), fr_counter_of(rows));
+  for (size_t i = 0; i < rank_of(&m); i++)
+    if (is_batch(&m, i))
+      at = fr_open_span(at, counter_at(&m, i), fr_whole_counter(at, op, i), FR_NOTHING_CARRIED);
+  fr_emitter *columns =
+      fr_open_range(at, fr_index_ceildiv(&at->b, m.columns, m.task_columns), FR_NOTHING_CARRIED);
+  fr_emitter *rows = fr_open_range(columns, fr_index_ceildiv(&columns->b, m.rows, m.task_rows),
+                                   FR_NOTHING_CARRIED);
+  emit_task(rows, t, fr_counter_of(columns), fr_counter_of(rows));
   fr_close_loops(e, rows, FR_NOTHING_CARRIED);
   return true;
 }
 
 bool fr_spread_matmul(fr_emitter *e, MlirOperation op) {
-  schedule s = {0};
-  if (!plan(e, op, &s))
+  fr_matmul m;
+  if (!fr_plan_matmul(e, op, &m))
     return false;
   fr_builder *b = &e->b;
   int64_t rows;
-  bool is_static = fr_match_int(s.rows, &rows);
-  if (!s.packed.ptr && is_static && rows < FEWEST_PACKED_ROWS)
+  bool is_static = fr_match_int(m.rows, &rows);
+  if (!m.packed.ptr && is_static && rows < FEWEST_PACKED_ROWS)
     return false;
-  if (s.packed.ptr || is_static) {
-    emit_grid(e, &s);
+  if (m.packed.ptr || is_static) {
+    emit_grid(e, &m);
     return true;
   }
-  MlirValue are_few = fr_cmpi(b, FR_SLT, s.rows, fr_const_index(b, FEWEST_PACKED_ROWS));
+  MlirValue are_few = fr_cmpi(b, FR_SLT, m.rows, fr_const_index(b, FEWEST_PACKED_ROWS));
   fr_branch branch = fr_if_else(b, are_few, FR_NO_TYPES);
   fr_spread_parallel(fr_nested_emitter(e, branch.then), op);
   fr_yield(&branch.then, FR_NO_VALUES);
-  emit_grid(fr_nested_emitter(e, branch.otherwise), &s);
+  emit_grid(fr_nested_emitter(e, branch.otherwise), &m);
   fr_yield(&branch.otherwise, FR_NO_VALUES);
   return true;
 }

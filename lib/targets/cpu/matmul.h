@@ -3,7 +3,7 @@
 #define FERRULE_TARGETS_CPU_MATMUL_H
 
 #include "lib/targets/cpu/schedule.h"
-#include "lib/targets/lanes/products.h"
+#include "lib/targets/cpu/tiles.h"
 
 // On a load of the right factor whose memory is in panels of this many columns, each
 // [depth][width].
@@ -19,35 +19,42 @@ typedef struct fr_factor {
   size_t scale; // an operand of `scaling`
 } fr_factor;
 
+// The left factor of a convolution divides the depth counter, to find a place in its window.
+// Within each run of terms those quotients stay the same.
+typedef struct fr_runs {
+  int64_t length; // 0 if there is no such division
+  fr_op_list divisions;
+} fr_runs;
+
 // factors.c
 fr_factor fr_split_factor(MlirValue rhs);
 // How many terms in a row share `scale`, counting from the first of `depth`.
 int64_t fr_group_depth(MlirValue scale, const fr_product *product, int64_t depth);
+fr_runs fr_find_runs(fr_arena *arena, const fr_product *product);
+// Like fr_stride_in along the depth, but within one run.
+int64_t fr_stride_in_run(fr_arena *arena, const fr_product *product, const fr_runs *runs,
+                         MlirValue index);
+// Gives the quotients the values that they have at `term`.
+void fr_bind_run(fr_emitter *e, const fr_runs *runs, MlirValue term);
 
-// A matrix in memory, for a tile. The numbers are indices, and count elements.
-typedef struct fr_tile_operand {
-  MlirValue buffer, offset, row_stride, column_stride;
-} fr_tile_operand;
+typedef struct fr_matmul {
+  fr_product product;             // in pairs, its factors are those before widening
+  MlirValue rows, columns, depth; // of the whole product
+  int64_t task_rows, task_columns, most_depth;
+  bool is_one_stretch;
+  unsigned possible_rows;
+  fr_tile_kind kind;
+  MlirValue packed; // the right factor, if it is in panels already
+  MlirValue scales; // of those panels, if they have any
+  fr_runs runs;
+  fr_access lhs;   // if the left factor can be read where it is
+  bool is_uneven;  // its rows are not all the same distance apart
+  size_t only_row; // otherwise the row counter; SIZE_MAX if there is none
+} fr_matmul;
 
-typedef struct fr_tile_call {
-  fr_tile_operand lhs;
-  fr_tile_operand panel; // without strides
-  fr_tile_operand sums;  // without a column stride
-  MlirValue rows, depth;
-  MlirValue continues;    // an i1: add to what `sums` holds
-  MlirValue upcoming;     // an offset in the panel's buffer: what to bring into cache meanwhile
-  unsigned possible_rows; // bit n: `rows` may be n
-
-  const char *widening;   // the op that makes floats of the panel's elements, or NULL
-  bool is_in_pairs;       // both factors are bf16, and one instruction takes two terms
-  int64_t group_depth;    // 0 without scales
-  fr_tile_operand scales; // without strides; from depth 0 on
-  MlirValue first_depth;  // with scales
-} fr_tile_call;
-
-// tiles.c
-// Calls the function that multiplies one tile, which it adds to the module if need be.
-void fr_call_tile(fr_builder *b, const fr_product *product, const fr_tile_call *call);
+// matmul_plan.c
+// False unless `op` is a matrix product.
+bool fr_plan_matmul(fr_emitter *e, MlirOperation op, fr_matmul *out);
 
 // The part of a product that a task is at.
 typedef struct fr_block {
@@ -56,19 +63,14 @@ typedef struct fr_block {
   int64_t most_depth;
 } fr_block;
 
-// matmul.c
-// The length of part `index` when `whole` is cut into parts of `most`; *first is where it starts.
-MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
-                     MlirValue *first);
-
 // packing.c
 // `value` with `counter` running from `first` along the lanes. Half floats come as their bits.
 MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
                          MlirValue mask, unsigned lanes);
 // Into `to`: panels of `most_depth` rows. Columns past the end hold anything finite.
 void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to);
-// One row of the left factor, with the row counters bound.
-void fr_pack_row(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to,
+// One row of the left factor, with the row counters bound. It may write a vector too many.
+void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, MlirValue to,
                  MlirValue offset);
 
 #endif

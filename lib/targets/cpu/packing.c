@@ -184,14 +184,38 @@ void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *bl
     pack_along_columns(e, product, block, to);
 }
 
-void fr_pack_row(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to,
-                 MlirValue offset) {
-  fr_emitter *step = open_steps(e, block->depth, product->lanes);
+// The terms in [begin, end) of the stretch. A vector that sticks out is stored whole.
+static void pack_terms(fr_emitter *e, const fr_product *product, const fr_block *block,
+                       fr_span span, MlirValue to, MlirValue offset) {
+  fr_emitter *step = fr_open_span(e, (MlirValue){0}, span, FR_NOTHING_CARRIED);
   fr_builder *b = &step->b;
   MlirValue k = fr_counter_of(step);
-  MlirValue mask = lanes_before(b, block->depth, k, product->lanes, product->lanes);
   MlirValue value = fr_along_lanes(step, product->lhs, fr_depth_counter(product),
-                                   fr_index_add(b, block->first_depth, k), mask, product->lanes);
+                                   fr_index_add(b, block->first_depth, k), step->mask, span.lanes);
   fr_kernel_store(b, value, to, fr_index_add(b, offset, k), (MlirValue){0});
   fr_close_loops(e, step, FR_NOTHING_CARRIED);
+}
+
+void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, MlirValue to,
+                 MlirValue offset) {
+  int64_t length = m->runs.length, depth = 0;
+  unsigned lanes = m->product.lanes;
+  bool is_whole = fr_match_int(m->depth, &depth) && depth % lanes == 0 && length % lanes == 0;
+  fr_span span = {fr_const_index(&e->b, 0), block->depth, lanes, !is_whole};
+  if (length < 2) {
+    pack_terms(e, &m->product, block, span, to, offset);
+    return;
+  }
+  fr_span runs = {fr_index_div(&e->b, block->first_depth, fr_const_index(&e->b, length)),
+                  .lanes = 1};
+  runs.end = fr_index_ceildiv(&e->b, fr_index_add(&e->b, block->first_depth, block->depth), length);
+  fr_emitter *run = fr_open_span(e, (MlirValue){0}, runs, FR_NOTHING_CARRIED);
+  fr_builder *b = &run->b;
+  MlirValue start = fr_index_scale(b, fr_counter_of(run), length);
+  fr_bind_run(run, &m->runs, start);
+  start = fr_index_sub(b, start, block->first_depth);
+  span.end = fr_index_min(b, fr_index_add(b, start, fr_const_index(b, length)), span.end);
+  span.begin = fr_index_max(b, start, span.begin);
+  pack_terms(run, &m->product, block, span, to, offset);
+  fr_close_loops(e, run, FR_NOTHING_CARRIED);
 }

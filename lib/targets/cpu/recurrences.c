@@ -35,8 +35,7 @@ static void prefetch(fr_emitter *ahead, MlirOperation stage, MlirOperation op,
     fr_bind_uniform(e, row, rows.index);
   }
   MlirValue buffer = fr_lanes_of(e, access->buffer).first;
-  fr_create(&e->b, "kernel.prefetch",
-            (fr_op_spec){.operands = FR_VALUES(buffer, fr_uniform_index(e, access->offset))});
+  fr_prefetch(&e->b, buffer, fr_uniform_index(e, access->offset), false);
   fr_close_loops(ahead, e, FR_NOTHING_CARRIED);
 }
 

@@ -5,6 +5,16 @@
 #include "lib/targets/cpu/cpu.h"
 #include "lib/targets/lanes/lanes.h"
 
+// parts.c
+int64_t fr_next_multiple(int64_t count, int64_t unit);
+// A loop from 0 to `end`.
+fr_emitter *fr_open_range(fr_emitter *e, MlirValue end, fr_carried carried);
+// The length of part `index` when `whole` is cut into parts of `most`; *first is where it starts.
+MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
+                     MlirValue *first);
+MlirValue fr_scratch(fr_builder *b, fr_dtype dtype, int64_t count);
+void fr_prefetch(fr_builder *b, MlirValue buffer, MlirValue offset, bool is_distant);
+
 // grids.c
 // `cost` is an f32, in cycles for each task.
 fr_emitter *fr_open_grid(fr_emitter *e, fr_values extents, MlirValue cost);

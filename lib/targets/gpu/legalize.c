@@ -8,6 +8,7 @@
 #include "ferrule/diagnostics.h"
 #include "lib/ir/inspect.h"
 #include "lib/targets/gpu/codegen.h"
+#include "lib/targets/llvm/to_llvm.h"
 
 #include <ctype.h>
 #include <mlir-c/Dialect/LLVM.h>
@@ -43,13 +44,8 @@ static bool needs_library(const char *name) {
 
 static void call_intrinsic(fr_arena *arena, MlirOperation op, const char *intrinsic) {
   fr_builder b = fr_builder_before(op);
-  fr_values operands = fr_operands_of(arena, op);
-  const int32_t segments[] = {(int32_t)operands.count, 0};
   MlirValue result =
-      fr_emit_with(&b, "llvm.call_intrinsic", fr_type(fr_result(op, 0)), operands,
-                   FR_ATTRS({"intrin", fr_string_attr(b.context, intrinsic)},
-                            {"operandSegmentSizes", mlirDenseI32ArrayGet(b.context, 2, segments)},
-                            {"op_bundle_sizes", mlirDenseI32ArrayGet(b.context, 0, NULL)}));
+      fr_call_intrinsic(&b, intrinsic, fr_type(fr_result(op, 0)), fr_operands_of(arena, op));
   fr_replace(&b, op, FR_VALUES(result));
 }
 

@@ -15,6 +15,7 @@ typedef struct estimator {
   const fr_cpu *cpu;
   fr_estimate *estimate;
   bool in_lanes;
+  fr_op_list fixed;
 } estimator;
 
 int64_t fr_stride_in(const fr_estimate *estimate, MlirValue value) {
@@ -167,6 +168,9 @@ static double control_cycles(const estimator *s, MlirOperation op) {
 static double op_cycles(const estimator *s, MlirOperation op) {
   if (fr_op_is(op, "scf.yield"))
     return 0;
+  for (size_t i = 0; i < s->fixed.count; i++)
+    if (s->fixed.items[i].ptr == op.ptr)
+      return 0;
   if (fr_op_is(op, "scf.if") || fr_op_is(op, "scf.for") || fr_op_is(op, "scf.while"))
     return control_cycles(s, op);
   if (fr_is_kernel_loop(op))
@@ -208,16 +212,21 @@ static bool has_f64(MlirBlock block) {
   return false;
 }
 
-fr_estimate fr_estimate_body(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop,
-                             MlirValue counter) {
+fr_estimate fr_estimate_with_fixed(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop,
+                                   MlirValue counter, fr_op_list fixed) {
   MlirBlock body = fr_body(loop, 0);
   fr_estimate estimate = {.lanes =
                               counter.ptr && cpu ? cpu->vector_bytes / (has_f64(body) ? 8 : 4) : 1};
-  estimator s = {arena, cpu, &estimate, counter.ptr != NULL};
+  estimator s = {arena, cpu, &estimate, counter.ptr != NULL, fixed};
   if (counter.ptr)
     set_stride(&s, counter, 1);
   estimate.cycles = block_cycles(&s, body);
   return estimate;
+}
+
+fr_estimate fr_estimate_body(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop,
+                             MlirValue counter) {
+  return fr_estimate_with_fixed(arena, cpu, loop, counter, (fr_op_list){0});
 }
 
 size_t fr_choose_lanes(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop, size_t first,

@@ -94,6 +94,9 @@ typedef struct fr_estimate {
 // Of a loop's body, with `counter` spread over lanes, or as scalar code if that is null.
 fr_estimate fr_estimate_body(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop,
                              MlirValue counter);
+// The same for a stretch of the counter over which the results of the ops in `fixed` do not change.
+fr_estimate fr_estimate_with_fixed(fr_arena *arena, const fr_cpu *cpu, MlirOperation loop,
+                                   MlirValue counter, fr_op_list fixed);
 // How `value` moves with that counter; 0 if it does not.
 int64_t fr_stride_in(const fr_estimate *estimate, MlirValue value);
 // The counter, from `first` on, whose lanes make `loop` fastest; SIZE_MAX if scalar code is.

@@ -3,10 +3,7 @@
 
 #include <math.h>
 
-enum {
-  FEWEST_COLUMNS = 4, // below this, the lanes are better spent on the sum
-  MOST_TILE_ROWS = 6, // each row takes an address register
-};
+enum { FEWEST_COLUMNS = 4 }; // below this, the lanes are better spent on the sum
 
 MlirValue fr_column_counter(const fr_product *product) {
   return fr_argument(fr_body(product->parallel, 0), product->column);
@@ -50,7 +47,7 @@ void fr_choose_tile(const fr_cpu *cpu, fr_product *product) {
     product->vectors = ((unsigned)columns + product->lanes - 1) / product->lanes;
   // Beside the sums, the registers hold a row of the panel and one element of the left factor.
   unsigned rows = (cpu->vector_registers - product->vectors - 1) / product->vectors;
-  product->tile_rows = rows < MOST_TILE_ROWS ? rows : MOST_TILE_ROWS;
+  product->tile_rows = rows < FR_MOST_TILE_ROWS ? rows : FR_MOST_TILE_ROWS;
   product->panel_width = (int64_t)product->vectors * product->lanes;
 }
 

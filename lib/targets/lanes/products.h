@@ -4,6 +4,8 @@
 
 #include "lib/targets/lanes/lanes.h"
 
+#define FR_MOST_TILE_ROWS 6 // each row takes an address register
+
 typedef struct fr_product {
   MlirOperation parallel, reduce;
   MlirValue lhs, rhs;

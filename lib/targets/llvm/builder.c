@@ -115,6 +115,15 @@ MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands
                                 {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)})});
 }
 
+MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands) {
+  const int32_t segments[] = {(int32_t)operands.count, 0};
+  return fr_emit_with(
+      b, "llvm.call_intrinsic", result, operands,
+      FR_ATTRS({"intrin", fr_string_attr(b->context, name)},
+               {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
+               {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}));
+}
+
 MlirValue fr_call_context(const fr_builder *b) { return fr_argument(entry_block(b), 0); }
 
 MlirValue fr_context_member(fr_builder *b, size_t offset) {

@@ -52,6 +52,7 @@ MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types paramet
                                bool is_exported);
 // To `symbol` or, if that is NULL, to the first of `operands`. `result` may be null.
 MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands, MlirType result);
+MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands);
 MlirValue fr_call_context(const fr_builder *b);
 // A member of the fr_abi_call, by its offset.
 MlirValue fr_context_member(fr_builder *b, size_t offset);
