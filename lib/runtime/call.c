@@ -1,4 +1,5 @@
 // A call: check the operands, give generated code dense memory for them, run it, write back.
+#include "lib/runtime/buffer.h"
 #include "lib/runtime/cpu/copy.h"
 #include "lib/runtime/gpu/memory.h"
 #include "lib/runtime/gpu/services.h"
@@ -228,6 +229,25 @@ static fr_status check_options(const fr_call_options *options) {
                                   options->struct_size, sizeof *options);
 }
 
+static void release_snapshot(void *snapshot) { fr_snapshot_release(snapshot); }
+
+// The caller's graph has their addresses.
+static fr_status hold_for_replays(call *c, fr_snapshot *snapshot) {
+  const fr_signature *signature = c->operands.signature;
+  for (size_t i = 0; i < signature->argument_count; i++)
+    FR_TRY(fr_execution_hold(&c->execution, c->operands.arguments[i].buffer));
+  for (size_t i = 0; i < signature->result_count; i++)
+    FR_TRY(fr_execution_hold(&c->execution, c->results[i].buffer));
+  if (!snapshot)
+    return FR_OK;
+  fr_buffer *reference;
+  FR_TRY(fr_buffer_wrap(FR_HOST, snapshot, 0, release_snapshot, snapshot, &reference));
+  snapshot->references++;
+  fr_status status = fr_execution_hold(&c->execution, reference);
+  fr_buffer_release(reference);
+  return status;
+}
+
 static fr_status execute(call *c, fr_model *model, const fr_entry_point *point,
                          const fr_call_options *options) {
   FR_TRY(fr_execution_begin(&c->execution, &model->artifact, &model->gpu, options));
@@ -240,10 +260,16 @@ static fr_status execute(call *c, fr_model *model, const fr_entry_point *point,
   fr_status status = FR_OK;
   if (options->use_stream && point->rules.first_gpu >= 0)
     status = fr_execution_adopt_stream(&c->execution, point->rules.first_gpu, options->stream);
+  bool is_captured = c->execution.gpus && fr_execution_is_captured(&c->execution);
+  // The init function must run now and once, not in each replay.
+  if (!status && is_captured)
+    status = fr_model_prepare(model);
   if (!status)
     status = fr_snapshot_prepare(model, &c->execution, &snapshot);
   if (!status)
     status = run(c, point, snapshot);
+  if (!status && is_captured)
+    status = hold_for_replays(c, snapshot);
   status = fr_execution_outcome(&c->execution, status);
   fr_execution_end(&c->execution);
   fr_snapshot_release(snapshot);

@@ -3,14 +3,16 @@
 import ctypes
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from ferrule.driver import Accelerator, accelerator_count
 from ferrule.errors import DeviceError
 
-__all__ = ["Counters", "count"]
+__all__ = ["Counters", "count", "driver_calls"]
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,23 @@ class Counters:
     tensor_instructions: int
 
 
-def _totals() -> dict[str, dict[str, int]]:
-    for index in range(accelerator_count()):
-        Accelerator(index).synchronize()
+def _read(function: str) -> Any:
+    accelerator_count()  # loads the driver
     try:
-        read = ctypes.CDLL("libferrule-sim.so", mode=os.RTLD_NOLOAD).fr_sim_counters
+        read = ctypes.CDLL("libferrule-sim.so", mode=os.RTLD_NOLOAD)[function]
     except OSError:
         raise DeviceError("only a simulated GPU has counters: set FERRULE_SIM=sm_86") from None
     read.argtypes, read.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_size_t
     text = ctypes.create_string_buffer(1)
     while (needed := read(text, len(text))) > len(text):
         text = ctypes.create_string_buffer(needed)
-    return {row.pop("kernel"): row for row in json.loads(text.value)}
+    return json.loads(text.value)
+
+
+def _totals() -> dict[str, dict[str, int]]:
+    for index in range(accelerator_count()):
+        Accelerator(index).synchronize()
+    return {row.pop("kernel"): row for row in _read("fr_sim_counters")}
 
 
 @contextmanager
@@ -58,3 +65,15 @@ def count() -> Iterator[list[Counters]]:
         added = {name: n - before.get(kernel, {}).get(name, 0) for name, n in totals.items()}
         if added["launches"]:
             kernels.append(Counters(kernel, **added))
+
+
+@contextmanager
+def driver_calls() -> Iterator[Counter[str]]:
+    """Give a Counter that, once the block ends, has the calls to the CUDA driver in it, by name.
+
+    Those of all threads are counted. Raises DeviceError without the simulator.
+    """
+    calls: Counter[str] = Counter()
+    before = Counter(_read("fr_sim_calls"))
+    yield calls
+    calls.update(Counter(_read("fr_sim_calls")) - before)

@@ -77,8 +77,14 @@ static const char *bind_functions(fr_gpu_library *library) {
 #define BIND_OWN(name, ...) fr_bind_symbol(handle, #name, (void *)&cuda->name, &missing);
   FR_GPU_POOL_FUNCTIONS(BIND_SHARED)
   library->has_pools = !missing;
-  if (library->is_simulator)
+  missing = NULL;
+  FR_GPU_GRAPH_FUNCTIONS(BIND_SHARED)
+  library->has_graphs = !missing;
+  FR_GPU_CAPTURE_FUNCTIONS(BIND_SHARED)
+  if (library->is_simulator) {
     fr_bind_symbol(handle, "fr_sim_finding", (void *)&cuda->simulator_finding, &missing);
+    fr_bind_symbol(handle, "fr_sim_reuse", (void *)&library->api.simulator_reuse, &missing);
+  }
   missing = NULL;
   // Only the second version, from CUDA 11.4, tells MIG instances apart.
   const char *uuid = dlsym(handle, "cuDeviceGetUuid_v2") ? "cuDeviceGetUuid_v2" : "cuDeviceGetUuid";

@@ -55,9 +55,16 @@ fr_status fr_queue_transfer(const fr_queue *to_queue, void *to, const fr_queue *
     memcpy(to, from, bytes);
     return FR_OK;
   }
+  bool is_scalar = !from_queue && bytes <= sizeof(double);
+  if (((to_queue && to_queue->is_captured) || (from_queue && from_queue->is_captured)) &&
+      !is_scalar && !(to_queue && from_queue && to_queue->gpu == from_queue->gpu))
+    return fr_status_create(FR_CODE_UNSUPPORTED,
+                            "the stream is being captured, but the call copies between devices, "
+                            "which a replay would not repeat; keep its tensors on one GPU, and let "
+                            "no size or branch depend on their values");
   if (to_queue && from_queue)
     return transfer_between_gpus(to_queue, to, from_queue, from, bytes);
-  if (to_queue && bytes <= sizeof(double))
+  if (is_scalar)
     return upload_scalar(to_queue, to, from, bytes);
   const fr_queue *queue = to_queue ? to_queue : from_queue;
   if (to_queue)

@@ -3,17 +3,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PINNED = 1, ON_DEVICE = 1, RELEASE_THRESHOLD = 4, NO_TIMING = 2 };
+enum { PINNED = 1, ON_DEVICE = 1, RELEASE_THRESHOLD = 4, RELAXED = 2 };
 
 bool fr_gpu_is_fault(int code) {
   return code == FR_GPU_FAULTED || code == 214 || code == 226 || code == 700 || code == 702 ||
          code == 710 || (code >= 714 && code <= 719) || code == 721 || code == 810 || code == 911;
 }
 
-int fr_gpu_enter(fr_gpu_device *gpu, int *previous) {
+static void exchange_capture_mode(const fr_gpu_device *gpu, int *mode) {
+  if (gpu->library->api.exchange_capture_mode)
+    (void)gpu->library->api.exchange_capture_mode(mode);
+}
+
+// Unless the thread's mode is relaxed, to allocate or to wait would spoil a capture that another
+// library has begun, on any stream.
+int fr_gpu_enter(fr_gpu_device *gpu, fr_gpu_visit *visit) {
   if (fr_gpu_is_forked())
     return FR_GPU_FORKED;
-  return gpu->fault ? FR_GPU_FAULTED : gpu->library->vendor->enter(gpu, previous);
+  int code = gpu->fault ? FR_GPU_FAULTED : gpu->library->vendor->enter(gpu, &visit->previous_gpu);
+  visit->capture_mode = RELAXED;
+  if (!code)
+    exchange_capture_mode(gpu, &visit->capture_mode);
+  return code;
+}
+
+void fr_gpu_leave(fr_gpu_device *gpu, fr_gpu_visit *visit, int code) {
+  exchange_capture_mode(gpu, &visit->capture_mode);
+  gpu->library->vendor->leave(gpu, visit->previous_gpu, code);
 }
 
 static fr_status report_fault(fr_gpu_device *gpu, int code) {
@@ -106,8 +122,10 @@ fr_status fr_queue_order(const fr_queue *later, const fr_queue *earlier) {
   static const char what[] = "ordering two streams";
   if (later->gpu == earlier->gpu && later->stream == earlier->stream)
     return FR_OK;
+  if (later->is_captured)
+    return fr_queue_wait(earlier);
   void *event = NULL;
-  FR_TRY(FR_GPU_CALL(earlier->gpu, what, event_create(&event, NO_TIMING)));
+  FR_TRY(FR_GPU_CALL(earlier->gpu, what, event_create(&event, FR_EVENT_NO_TIMING)));
   fr_status status = FR_GPU_CALL(earlier->gpu, what, event_record(event, earlier->stream));
   if (!status)
     status = FR_GPU_CALL(later->gpu, what, stream_follow(later->stream, event, 0));
@@ -117,6 +135,15 @@ fr_status fr_queue_order(const fr_queue *later, const fr_queue *earlier) {
 
 fr_status fr_queue_wait(const fr_queue *queue) {
   return FR_GPU_CALL(queue->gpu, "waiting", stream_wait(queue->stream));
+}
+
+fr_status fr_queue_adopt(const fr_queue *own, void *stream, fr_queue *out) {
+  int state = 0;
+  // The default stream, which is 0 or, in CUDA, also 1, cannot be captured.
+  if ((uintptr_t)stream > 1 && own->gpu->library->api.stream_is_capturing)
+    FR_TRY(FR_GPU_CALL(own->gpu, "examining a stream", stream_is_capturing(stream, &state)));
+  *out = (fr_queue){own->gpu, stream, own->pool, state != 0};
+  return FR_OK;
 }
 
 fr_status fr_gpu_stream(int32_t index, void **stream) {

@@ -12,7 +12,7 @@ typedef struct search {
   fr_gpu_library libraries[FR_COUNT(vendors)];
   fr_gpu_device **gpus;
   int32_t count;
-  bool waits_after_launch;
+  bool waits_after_launch, uses_graphs;
   fr_text notes;
   fr_status bad_setting;
 } search;
@@ -71,6 +71,7 @@ static fr_status add_gpu(search *s, const fr_gpu_library *library, int ordinal) 
   }
   gpu->index = s->count;
   gpu->waits_after_launch = s->waits_after_launch;
+  gpu->uses_graphs = s->uses_graphs && library->has_graphs;
   gpus[s->count++] = gpu;
   return FR_OK;
 }
@@ -99,12 +100,19 @@ static fr_status add_gpus(search *s, fr_gpu_library *library) {
   return FR_OK;
 }
 
-static void run_search(search *s) {
-  const char *sync = getenv("FERRULE_SYNC");
-  s->waits_after_launch = sync && strcmp(sync, "1") == 0;
-  if (sync && *sync && !s->waits_after_launch && strcmp(sync, "0") != 0)
+static bool read_switch(search *s, const char *name, bool fallback) {
+  const char *value = getenv(name);
+  if (!value || !*value)
+    return fallback;
+  if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0 && !s->bad_setting)
     s->bad_setting =
-        fr_status_create(FR_CODE_ARGUMENT, "FERRULE_SYNC is '%s', but must be 0 or 1", sync);
+        fr_status_create(FR_CODE_ARGUMENT, "%s is '%s', but must be 0 or 1", name, value);
+  return *value == '1';
+}
+
+static void run_search(search *s) {
+  s->waits_after_launch = read_switch(s, "FERRULE_SYNC", false);
+  s->uses_graphs = read_switch(s, "FERRULE_CUDA_GRAPHS", true);
   for (size_t i = 0; i < FR_COUNT(vendors) && !s->bad_setting; i++) {
     fr_gpu_library *library = &s->libraries[i];
     library->vendor = vendors[i];

@@ -1,6 +1,8 @@
 #include "lib/runtime/gpu/memory.h"
 
 #include "lib/runtime/buffer.h"
+#include "lib/runtime/gpu/hand_over.h"
+#include "lib/runtime/gpu/workspace.h"
 #include "lib/runtime/tensor.h"
 
 #include <stdlib.h>
@@ -17,11 +19,23 @@ typedef struct fr_loan {
 // Past either, we wait for the GPU and so can return them all.
 enum { MAX_LOANS = 64, MAX_LOANED_BYTES = 256 << 20 };
 
+// Memory of ours whose buffer has gone.
+typedef struct fr_gpu_memory {
+  struct fr_gpu_memory *next;
+  void *data;
+  size_t bytes;
+  void *borrower;
+} fr_gpu_memory;
+
+// A released buffer of up to this part of the GPU's memory is kept for the next of its size.
+enum { SPARE_SHARE = 512 };
+
 typedef struct gpu_buffer {
   fr_buffer buffer; // first, as it is what gets freed
   const fr_queue *queue;
   fr_loan *loan;       // NULL if the memory is ours
   atomic_bool is_lent; // to a stream that ours does not wait for
+  void *borrower;      // NULL, or such a stream that it was handed over to
 } gpu_buffer;
 
 static void return_loans(fr_loan *loans) {
@@ -76,6 +90,12 @@ static fr_status out_of_memory(fr_gpu_device *gpu, size_t bytes) {
                           gpu->index, bytes, left, total);
 }
 
+static void release_idle_memory(const fr_queue *own) {
+  fr_release_gpu_workspaces(own->gpu);
+  for (void *spare; (spare = fr_shelf_take_any(&own->gpu->spares));)
+    fr_queue_free(own, spare);
+}
+
 fr_status fr_queue_allocate(const fr_queue *queue, size_t bytes, void **out) {
   fr_gpu_device *gpu = queue->gpu;
   // A pool refuses an absurd size with another error.
@@ -84,6 +104,7 @@ fr_status fr_queue_allocate(const fr_queue *queue, size_t bytes, void **out) {
   size_t size = bytes ? bytes : 1;
   int code = try_to_allocate(queue, size, out);
   if (code == FR_GPU_OUT_OF_MEMORY) {
+    release_idle_memory(gpu->queue);
     FR_TRY(fr_queue_wait(queue));
     FR_TRY(wait_and_return_loans(gpu->queue));
     fr_queue_trim(queue);
@@ -103,7 +124,14 @@ void fr_queue_free(const fr_queue *queue, void *memory) {
   fr_status_destroy(FR_GPU_CALL(queue->gpu, "freeing", free(memory)));
 }
 
+void fr_queue_reuse(const fr_queue *queue, void *memory) {
+  if (queue->gpu->library->api.simulator_reuse)
+    fr_status_destroy(
+        FR_GPU_CALL(queue->gpu, "allocating", simulator_reuse(memory, queue->stream)));
+}
+
 void fr_queue_trim(const fr_queue *queue) {
+  release_idle_memory(queue->gpu->queue);
   if (queue->pool)
     fr_status_destroy(FR_GPU_CALL(queue->gpu, "freeing", pool_trim(queue->pool, 0)));
 }
@@ -120,6 +148,44 @@ static fr_status check_pointer(fr_gpu_device *gpu, const void *data) {
                           gpu->index, ordinal < 0 ? "the host's" : "another GPU's");
 }
 
+static void keep_or_free(const fr_queue *own, void *data, size_t bytes) {
+  if (bytes <= own->gpu->info.memory_bytes / SPARE_SHARE)
+    data = fr_shelf_put(&own->gpu->spares, bytes, data);
+  if (data)
+    fr_queue_free(own, data);
+}
+
+// False if the borrower is capturing, so that nothing can wait for it.
+static bool take_back(const fr_queue *own, const fr_gpu_memory *memory) {
+  fr_queue borrower = {0};
+  fr_status status = fr_queue_adopt(own, memory->borrower, &borrower);
+  if (borrower.is_captured)
+    return false;
+  if (!status)
+    status = fr_queue_order(own, &borrower);
+  if (!status)
+    keep_or_free(own, memory->data, memory->bytes);
+  fr_status_destroy(status);
+  return true;
+}
+
+// What cannot be taken back now is tried again with the next.
+static void end_hand_over(const fr_queue *own, fr_gpu_memory released) {
+  fr_gpu_memory *memory = malloc(sizeof *memory);
+  if (!memory)
+    return;
+  *memory = released;
+  memory->next = atomic_exchange(&own->gpu->put_off, NULL);
+  for (fr_gpu_memory *next; memory; memory = next) {
+    next = memory->next;
+    if (take_back(own, memory))
+      free(memory);
+    else
+      while (!atomic_compare_exchange_weak(&own->gpu->put_off, &memory->next, memory)) {
+      }
+  }
+}
+
 static void release_buffer(void *context) {
   gpu_buffer *own = context;
   // The other stream may be gone by now, so it cannot be asked.
@@ -127,8 +193,11 @@ static void release_buffer(void *context) {
     fr_status_destroy(FR_GPU_CALL(own->queue->gpu, "waiting", device_wait()));
   if (own->loan)
     end_loan(own->queue, own->loan);
+  else if (own->borrower)
+    end_hand_over(own->queue,
+                  (fr_gpu_memory){NULL, own->buffer.data, own->buffer.size, own->borrower});
   else
-    fr_queue_free(own->queue, own->buffer.data);
+    keep_or_free(own->queue, own->buffer.data, own->buffer.size);
 }
 
 // NULL unless the tensor has a buffer on a GPU.
@@ -152,7 +221,7 @@ static fr_buffer *create_buffer(const fr_queue *queue, void *data, size_t bytes,
   gpu_buffer *own = malloc(sizeof *own);
   if (!own)
     return NULL;
-  *own = (gpu_buffer){{1, data, bytes, release_buffer, own, false}, queue, loan, false};
+  *own = (gpu_buffer){{1, data, bytes, release_buffer, own, false}, queue, loan, false, NULL};
   return &own->buffer;
 }
 
@@ -161,8 +230,11 @@ static fr_status allocate(fr_device_ref device, size_t bytes, fr_lifetime lifeti
   (void)lifetime;
   const fr_queue *queue;
   FR_TRY(fr_gpu_queue(device.index, &queue));
-  void *data = NULL;
-  FR_TRY(fr_queue_allocate(queue, bytes, &data));
+  void *data = fr_shelf_take(&queue->gpu->spares, bytes);
+  if (data)
+    fr_queue_reuse(queue, data);
+  else
+    FR_TRY(fr_queue_allocate(queue, bytes, &data));
   *out = create_buffer(queue, data, bytes, NULL);
   if (*out)
     return FR_OK;
@@ -195,15 +267,26 @@ static fr_status synchronize(fr_device_ref device) {
 const fr_driver fr_gpu_driver = {
     .allocate = allocate, .wrap = wrap, .copy = fr_gpu_copy, .synchronize = synchronize};
 
+// Ours waits for the default stream, which is 0 or, in CUDA, also 1.
+static bool follows(const fr_queue *own, const void *stream) {
+  return (uintptr_t)stream <= 1 || stream == own->stream;
+}
+
 fr_status fr_tensor_lend(const fr_tensor *tensor, void *stream) {
   if (tensor->device.kind == FR_DEVICE_CPU)
     return FR_OK;
   const fr_queue *own;
+  fr_queue borrower;
   FR_TRY(fr_gpu_queue(tensor->device.index, &own));
-  FR_TRY(fr_queue_order(&(fr_queue){own->gpu, stream, own->pool}, own));
-  // Ours waits for the default stream, which is 0 or, in CUDA, also 1.
-  bool followed = (uintptr_t)stream <= 1 || stream == own->stream;
-  if (!followed && gpu_buffer_of(tensor))
+  FR_TRY(fr_queue_adopt(own, stream, &borrower));
+  FR_TRY(fr_queue_order(&borrower, own));
+  if (!follows(own, stream) && gpu_buffer_of(tensor))
     gpu_buffer_of(tensor)->is_lent = true;
   return FR_OK;
+}
+
+void fr_tensor_hand_over(const fr_tensor *tensor, void *stream) {
+  gpu_buffer *buffer = gpu_buffer_of(tensor);
+  if (buffer && !follows(buffer->queue, stream))
+    buffer->borrower = stream;
 }

@@ -10,7 +10,9 @@
 // Both take effect in the queue's order. `bytes` may be 0.
 fr_status fr_queue_allocate(const fr_queue *queue, size_t bytes, void **out);
 void fr_queue_free(const fr_queue *queue, void *memory);
-// Gives what the pool is not using back to the driver.
+// Tells the simulator that the contents no longer count as written.
+void fr_queue_reuse(const fr_queue *queue, void *memory);
+// Gives what no call or buffer is using back to the driver.
 void fr_queue_trim(const fr_queue *queue);
 // Fails for a tensor that is marked as on a GPU, but whose memory is elsewhere.
 fr_status fr_check_gpu_memory(const fr_tensor *tensor);

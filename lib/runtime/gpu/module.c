@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-// The limits that every supported GPU has.
-enum { MAX_PARAMETER_BYTES = 4096, MAX_BLOCK_THREADS = 1024 };
+// The limit that every supported GPU has.
+enum { MAX_BLOCK_THREADS = 1024 };
 
 typedef struct loaded_kernel {
   void *function;
@@ -86,62 +86,81 @@ static fr_status check_geometry(const fr_gpu_device *gpu, const int64_t *geometr
   return FR_OK;
 }
 
-typedef struct packed_parameters {
-  _Alignas(16) char bytes[MAX_PARAMETER_BYTES];
-  size_t size;
-} packed_parameters;
-
 // One buffer, since HIP 5 takes no list of pointers.
-static fr_status pack(const fr_gpu_launch *launch, packed_parameters *out) {
+static fr_status pack(const fr_gpu_launch *launch, fr_ready_launch *out) {
   const fr_artifact_kernel *kernel = &launch->code->kernels[launch->kernel];
-  out->size = 0;
+  size_t used = 0;
   for (size_t i = 0; i < kernel->parameter_count + kernel->can_fail; i++) {
     bool given = i < kernel->parameter_count;
     size_t size = given ? (size_t)kernel->parameter_sizes[i] : sizeof(void *);
-    size_t offset = (out->size + size - 1) & -size;
-    if (offset + size > sizeof out->bytes)
+    size_t offset = (used + size - 1) & -size;
+    if (offset + size > sizeof out->parameters)
       return fr_status_create(FR_CODE_UNSUPPORTED, "its parameters take more than %d bytes",
-                              MAX_PARAMETER_BYTES);
-    memset(out->bytes + out->size, 0, offset - out->size);
+                              FR_MOST_PARAMETER_BYTES);
+    memset(out->parameters + used, 0, offset - used);
     int64_t value = given ? launch->parameters[i] : (int64_t)launch->failure;
-    memcpy(out->bytes + offset, &value, size);
-    out->size = offset + size;
+    memcpy(out->parameters + offset, &value, size);
+    used = offset + size;
   }
+  out->parameter_bytes = used;
   return FR_OK;
 }
 
-static int submit(const fr_queue *queue, loaded_kernel *kernel, const int64_t *geometry,
-                  packed_parameters *parameters) {
-  fr_gpu_device *gpu = queue->gpu;
+static fr_status allow_shared_memory(fr_gpu_device *gpu, loaded_kernel *kernel) {
   const fr_gpu_vendor *vendor = gpu->library->vendor;
-  unsigned n[FR_ABI_GEOMETRY_SIZE];
+  if (vendor->unlock_shared_memory && !kernel->has_all_shared_memory)
+    FR_TRY(fr_gpu_status(gpu, "launching it",
+                         FR_ON_GPU(gpu, vendor->unlock_shared_memory(gpu, kernel->function))));
+  kernel->has_all_shared_memory = true;
+  return FR_OK;
+}
+
+fr_status fr_prepare_launch(fr_gpu_device *gpu, const fr_gpu_launch *launch, fr_ready_launch *out) {
+  loaded_kernel *kernel = &launch->module->kernels[launch->kernel];
+  out->function = kernel->function;
+  out->name = launch->code->kernels[launch->kernel].name;
   for (int i = 0; i < FR_ABI_GEOMETRY_SIZE; i++)
-    n[i] = (unsigned)geometry[i];
-  if (n[FR_ABI_SHARED_BYTES] && vendor->unlock_shared_memory && !kernel->has_all_shared_memory) {
-    int code = vendor->unlock_shared_memory(gpu, kernel->function);
-    if (code)
-      return code;
-    kernel->has_all_shared_memory = true;
-  }
-  void *options[] = {(void *)1, parameters->bytes, (void *)2, &parameters->size,
-                     vendor->end_of_launch_options};
-  int code = gpu->library->api.launch(kernel->function, n[0], n[1], n[2], n[3], n[4], n[5], n[6],
-                                      queue->stream, NULL, parameters->size ? options : NULL);
-  return !code && gpu->waits_after_launch ? gpu->library->api.stream_wait(queue->stream) : code;
+    out->geometry[i] = (unsigned)launch->geometry[i];
+  fr_status status = check_geometry(gpu, launch->geometry);
+  if (!status)
+    status = pack(launch, out);
+  if (!status && out->geometry[FR_ABI_SHARED_BYTES])
+    status = allow_shared_memory(gpu, kernel);
+  return status ? fr_status_prefix(status, "kernel %s", out->name) : FR_OK;
+}
+
+size_t fr_launch_bytes(const fr_ready_launch *launch) {
+  return fr_round_up(offsetof(fr_ready_launch, parameters) + launch->parameter_bytes,
+                     _Alignof(fr_ready_launch));
+}
+
+void fr_describe_launch(const fr_gpu_device *gpu, fr_ready_launch *launch, fr_kernel_node *out) {
+  *out = (fr_kernel_node){.function = launch->function,
+                          .options = launch->parameter_bytes ? out->option_list : NULL,
+                          .option_list = {(void *)1, launch->parameters, (void *)2,
+                                          &launch->parameter_bytes,
+                                          gpu->library->vendor->end_of_launch_options}};
+  memcpy(out->geometry, launch->geometry, sizeof out->geometry);
+}
+
+fr_status fr_submit_launch(const fr_queue *queue, fr_ready_launch *launch) {
+  fr_gpu_device *gpu = queue->gpu;
+  const fr_gpu_api *api = &gpu->library->api;
+  fr_kernel_node node;
+  fr_describe_launch(gpu, launch, &node);
+  const unsigned *n = node.geometry;
+  int code = FR_ON_GPU(gpu, api->launch(node.function, n[0], n[1], n[2], n[3], n[4], n[5], n[6],
+                                        queue->stream, NULL, node.options));
+  if (!code && gpu->waits_after_launch && !queue->is_captured)
+    code = FR_ON_GPU(gpu, api->stream_wait(queue->stream));
+  fr_status status = fr_gpu_status(gpu, "launching it", code);
+  if (code <= 0 || (fr_gpu_is_fault(code) && !gpu->waits_after_launch))
+    return status;
+  return fr_status_prefix(status, "kernel %s", launch->name);
 }
 
 fr_status fr_queue_launch(const fr_queue *queue, const fr_gpu_launch *launch) {
-  fr_gpu_device *gpu = queue->gpu;
-  packed_parameters parameters;
-  fr_status status = check_geometry(gpu, launch->geometry);
-  if (!status)
-    status = pack(launch, &parameters);
-  if (!status) {
-    loaded_kernel *kernel = &launch->module->kernels[launch->kernel];
-    int code = FR_ON_GPU(gpu, submit(queue, kernel, launch->geometry, &parameters));
-    status = fr_gpu_status(gpu, "launching it", code);
-    if (code <= 0 || (fr_gpu_is_fault(code) && !gpu->waits_after_launch))
-      return status;
-  }
-  return fr_status_prefix(status, "kernel %s", launch->code->kernels[launch->kernel].name);
+  fr_ready_launch ready;
+  FR_TRY(fr_prepare_launch(queue->gpu, launch, &ready));
+  return fr_submit_launch(queue, &ready);
 }

@@ -1,5 +1,6 @@
 #include "lib/runtime/gpu/program.h"
 
+#include "lib/runtime/gpu/captures.h"
 #include "lib/runtime/gpu/memory.h"
 #include "lib/runtime/gpu/module.h"
 
@@ -75,6 +76,8 @@ fr_status fr_gpu_program_open(fr_artifact *artifact, fr_gpu_program *out) {
     return FR_OK;
   int32_t count;
   FR_TRY(fr_gpu_count(&count));
+  if (!(out->history = calloc(1, sizeof *out->history)))
+    return fr_status_out_of_memory();
   out->obstacle = choose(artifact);
   if (out->obstacle || !artifact->gpu.target)
     return FR_OK;
@@ -89,6 +92,7 @@ fr_status fr_gpu_program_open(fr_artifact *artifact, fr_gpu_program *out) {
 }
 
 void fr_gpu_program_close(fr_gpu_program *program) {
+  fr_gpu_history_destroy(program->history);
   for (int32_t device = 0; device < program->module_count; device++) {
     if (!program->modules[device])
       continue;

@@ -11,6 +11,7 @@ typedef struct fr_gpu_program {
   fr_status obstacle;
   _Atomic(struct fr_gpu_module *) *modules; // for each GPU
   int32_t module_count;
+  struct fr_gpu_history *history;
 } fr_gpu_program;
 
 // Replaces *artifact, which must then stay where it is, by the alternative that suits this

@@ -13,6 +13,10 @@ void fr_serve_transfer(fr_abi_call *call, void *to, int64_t to_device, const voi
 
 // Puts the execution's work on that GPU on a caller's stream. It comes before any other use.
 fr_status fr_execution_adopt_stream(fr_execution *execution, int64_t device, void *stream);
+// Whether the caller is capturing that stream.
+bool fr_execution_is_captured(const fr_execution *execution);
+// Only if so: keeps `buffer`, which may be NULL, as long as the model.
+fr_status fr_execution_hold(fr_execution *execution, fr_buffer *buffer);
 // Announces the use of memory that is ordered on the runtime's own stream. A caller's stream then
 // waits for that, and at the end is waited for.
 fr_status fr_execution_join_streams(fr_execution *execution);
@@ -23,10 +27,10 @@ fr_status fr_execution_stage_on_gpu(fr_execution *execution, const fr_tensor *li
 fr_status fr_execution_copy_on_gpu(fr_execution *execution, const fr_tensor *destination,
                                    const fr_tensor *source);
 
-// Waits for the kernels that can fail, and reports the failure of any.
+// Queues all launches, waits for the kernels that can fail, and reports the failure of any.
 fr_status fr_execution_check_gpus(fr_execution *execution);
 fr_status fr_execution_wait_for_gpus(fr_execution *execution);
-// Frees the temporaries, in stream order.
+// Ends the life of the temporaries, in stream order.
 void fr_execution_leave_gpus(fr_execution *execution);
 
 #endif

@@ -47,6 +47,34 @@
     void *)                                                                                        \
   X(pool_free, cuMemFreeAsync, hipFreeAsync, void *, void *)
 
+// For callers that capture their streams. Older drivers lack these too.
+#define FR_GPU_CAPTURE_FUNCTIONS(X)                                                                \
+  X(stream_is_capturing, cuStreamIsCapturing, hipStreamIsCapturing, void *, int *)                 \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode,  \
+    int *)
+
+// Bound for CUDA alone, where they came with 11.4. The bare names are the first versions.
+#define FR_GPU_GRAPH_FUNCTIONS(X)                                                                  \
+  X(graph_create, cuGraphCreate, none, void **, unsigned)                                          \
+  X(graph_add, cuGraphAddKernelNode, none, void **, void *, void **, size_t,                       \
+    const fr_kernel_node *)                                                                        \
+  X(graph_instantiate, cuGraphInstantiateWithFlags, none, void **, void *, unsigned long long)     \
+  X(graph_destroy, cuGraphDestroy, none, void *)                                                   \
+  X(executable_update, cuGraphExecKernelNodeSetParams, none, void *, void *,                       \
+    const fr_kernel_node *)                                                                        \
+  X(executable_launch, cuGraphLaunch, none, void *, void *)                                        \
+  X(executable_destroy, cuGraphExecDestroy, none, void *)
+
+// CUDA_KERNEL_NODE_PARAMS_v1, and then what `options` points to.
+typedef struct fr_kernel_node {
+  void *function;
+  unsigned geometry[FR_ABI_GEOMETRY_SIZE];
+  void **values, **options;
+  void *option_list[5];
+} fr_kernel_node;
+
+enum { FR_EVENT_NO_TIMING = 2 };
+
 // CUmemPoolProps and hipMemPoolProps.
 typedef struct fr_pool_properties {
   int allocation_type, handle_types;
@@ -58,6 +86,9 @@ typedef struct fr_pool_properties {
 typedef struct fr_gpu_api {
   FR_GPU_FUNCTIONS(FR_GPU_FIELD)
   FR_GPU_POOL_FUNCTIONS(FR_GPU_FIELD)
+  FR_GPU_CAPTURE_FUNCTIONS(FR_GPU_FIELD)
+  FR_GPU_GRAPH_FUNCTIONS(FR_GPU_FIELD)
+  int (*simulator_reuse)(void *memory, void *stream); // NULL on hardware
 } fr_gpu_api;
 
 // The error codes that shared code tells apart. The negative ones are ours.
@@ -76,7 +107,7 @@ typedef struct fr_gpu_library {
   const struct fr_gpu_vendor *vendor;
   void *handle;
   fr_gpu_api api;
-  bool has_pools, is_simulator;
+  bool has_pools, has_graphs, is_simulator;
   int version;
   char version_text[32];
   void *own; // the functions that only this vendor has, from malloc

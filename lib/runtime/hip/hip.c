@@ -74,6 +74,7 @@ static const char *bind_functions(fr_gpu_library *library) {
 #define BIND_OWN(result, name, ...) fr_bind_symbol(handle, #name, (void *)&hip->name, &missing);
   FR_GPU_POOL_FUNCTIONS(BIND_SHARED)
   library->has_pools = !missing;
+  FR_GPU_CAPTURE_FUNCTIONS(BIND_SHARED)
   fr_bind_symbol(handle, "hipDeviceGetUuid", (void *)&hip->device_uuid, &missing);
   missing = NULL;
   const char *properties = dlsym(handle, "hipGetDevicePropertiesR0600")

@@ -141,6 +141,8 @@ typedef struct sim_launch_request {
 // The first versions of these are the ones that every driver has.
 #undef cuGraphExecKernelNodeSetParams
 #undef cuGraphExecUpdate
+#undef cuGraphAddKernelNode
+SIM_EXPORT __typeof__(*(PFN_cuGraphAddKernelNode_v10000)0) cuGraphAddKernelNode;
 SIM_EXPORT __typeof__(*(PFN_cuGraphExecKernelNodeSetParams_v10010)0) cuGraphExecKernelNodeSetParams;
 SIM_EXPORT __typeof__(*(PFN_cuGraphExecUpdate_v10020)0) cuGraphExecUpdate;
 #ifdef cuEventElapsedTime

@@ -53,6 +53,7 @@ sim_call sim_enter(const char *name, sim_need need) {
     return (sim_call){
         SIM_REFUSE(CUDA_ERROR_NOT_INITIALIZED, "the driver cannot be used after a fork"), false};
   pthread_mutex_lock(&lock);
+  sim_count_call(name);
   return (sim_call){check_need(need), true};
 }
 

@@ -1,4 +1,5 @@
-// Keeps the counters of each kernel, by name, and writes them as JSON. PTX's names need no escapes.
+// Keeps the counters of each kernel and of each driver call, by name, and writes them as JSON.
+// PTX's names need no escapes.
 #include "lib/sim/driver/state.h"
 
 #include <inttypes.h>
@@ -12,6 +13,35 @@ typedef struct total {
 
 static fr_arena names;
 static FR_ARRAY(total) totals;
+
+enum { MOST_FUNCTIONS = 256 };
+static struct {
+  const char *name;
+  uint64_t count;
+} calls[MOST_FUNCTIONS];
+
+void sim_count_call(const char *name) {
+  size_t i = 0;
+  while (i + 1 < MOST_FUNCTIONS && calls[i].name && calls[i].name != name)
+    i++;
+  calls[i].name = name;
+  calls[i].count++;
+}
+
+size_t fr_sim_calls(char *json, size_t capacity) {
+  sim_call call = sim_enter(__func__, SIM_NEEDS_NOTHING);
+  fr_arena scratch = {0};
+  fr_text text = {0};
+  for (size_t i = 0; call.locked && i < MOST_FUNCTIONS && calls[i].name; i++)
+    if (strncmp(calls[i].name, "cu", 2) == 0)
+      fr_append_text(&scratch, &text,
+                     fr_arena_format(&scratch, "%s\"%s\": %" PRIu64, text.count ? ", " : "",
+                                     calls[i].name, calls[i].count));
+  sim_leave(&call);
+  int length = snprintf(json, capacity, "{%.*s}", (int)text.count, text.count ? text.items : "");
+  fr_arena_release(&scratch);
+  return (size_t)length + 1;
+}
 
 static const char *format_fields(fr_arena *arena, const char *kernel,
                                  const sim_counters *counters) {

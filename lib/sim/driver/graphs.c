@@ -1,4 +1,4 @@
-// Graphs: the launches, copies and fills captured from one stream, to be replayed in that order.
+// Graphs: chains of launches, copies and fills, captured from one stream or added one by one.
 #include "lib/sim/driver/state.h"
 
 #include <stdlib.h>
@@ -16,6 +16,7 @@ struct CUgraph_st {
 };
 
 static uint64_t nodes_made;
+static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 static CUgraph next_capture(sim_object *object) {
   while (object && !(object->kind == SIM_GRAPH && ((CUgraph)object)->stream))
@@ -39,12 +40,19 @@ CUresult sim_forbid_in_capture(CUstream stream) {
              : CUDA_SUCCESS;
 }
 
+static bool forbids_unsafe_calls(CUgraph graph) {
+  if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+    return false;
+  if (graph->thread == sim_this_thread())
+    return graph->mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+  return graph->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+         thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+}
+
 CUresult sim_forbid_during_captures(bool synchronises) {
   EACH_CAPTURE(graph) {
-    bool forbidden = synchronises ? graph->object.context == sim_current_context()
-                                  : graph->mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
-                                        (graph->mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL &&
-                                         graph->thread == sim_this_thread());
+    bool forbidden =
+        synchronises ? graph->object.context == sim_current_context() : forbids_unsafe_calls(graph);
     if (forbidden)
       return invalidate(graph, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                         "this call is not allowed while a stream is being captured");
@@ -152,6 +160,46 @@ static CUresult destroy(void *handle, sim_object_kind kind) {
   return CUDA_SUCCESS;
 }
 
+SIM_EXPORT CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  SIM_ENTER(SIM_NEEDS_INIT);
+  SIM_REQUIRE(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "the mode is null or unknown");
+  CUstreamCaptureMode previous = thread_mode;
+  thread_mode = *mode;
+  *mode = previous;
+  return CUDA_SUCCESS;
+}
+
+SIM_EXPORT CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
+  SIM_ENTER(SIM_NEEDS_CONTEXT);
+  SIM_REQUIRE(graph && !flags, "the result is null, or the flags are not 0");
+  *graph = sim_create_object(SIM_GRAPH, sim_current_context(), sizeof **graph);
+  return *graph ? CUDA_SUCCESS : SIM_NO_HOST_MEMORY;
+}
+
+static CUresult prepare_node(CUgraph graph, const CUDA_KERNEL_NODE_PARAMS_v1 *parameters,
+                             sim_work **node) {
+  sim_launch_request request;
+  memcpy(&request, parameters, sizeof request);
+  return sim_prepare_launch(&request, graph->object.context, node);
+}
+
+SIM_EXPORT CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph,
+                                         const CUgraphNode *dependencies, size_t count,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
+  SIM_ENTER(SIM_NEEDS_CONTEXT);
+  SIM_TRY(sim_check_handle(graph, SIM_GRAPH));
+  SIM_REQUIRE(node && parameters, "an argument is null");
+  SIM_REQUIRE(graph->first
+                  ? count == 1 && dependencies && (uintptr_t)*dependencies == graph->last->number
+                  : count == 0,
+              "only a chain is simulated: a node must depend on the last one, and on no other");
+  sim_work *work;
+  SIM_TRY(prepare_node(graph, parameters, &work));
+  SIM_TRY(sim_capture(graph, work));
+  *node = (CUgraphNode)(uintptr_t)work->number;
+  return CUDA_SUCCESS;
+}
+
 SIM_EXPORT CUresult cuGraphDestroy(CUgraph graph) {
   SIM_ENTER(SIM_NEEDS_INIT);
   return destroy(graph, SIM_GRAPH);
@@ -234,9 +282,7 @@ SIM_EXPORT CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgra
   while (*link && (*link)->number != (uintptr_t)node)
     link = &(*link)->next;
   SIM_REQUIRE(parameters && *link && (*link)->module, "the node is not a kernel of this graph");
-  sim_launch_request request;
-  memcpy(&request, parameters, sizeof request);
-  SIM_TRY(sim_prepare_launch(&request, graph->object.context, &changed));
+  SIM_TRY(prepare_node(graph, parameters, &changed));
   changed->number = (*link)->number;
   if (!(changed->next = (*link)->next))
     graph->last = changed;

@@ -187,6 +187,7 @@ static CUresult allocate_in_order(CUdeviceptr *pointer, size_t size, CUcontext o
   if (!size)
     return CUDA_SUCCESS;
   SIM_TRY(sim_forbid_in_capture(stream));
+  SIM_TRY(sim_forbid_during_captures(false));
   sim_allocation *made;
   SIM_TRY(allocate(owner, size, &made));
   made->pending = made->pooled = true;
@@ -215,10 +216,28 @@ SIM_EXPORT CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
   if (!pointer)
     return CUDA_SUCCESS;
   SIM_TRY(sim_forbid_in_capture(stream));
+  SIM_TRY(sim_forbid_during_captures(false));
   sim_allocation *found;
   SIM_TRY(find_for_freeing(pointer, false, &found));
   found->released = true;
   return enqueue_for(stream, found, run_free);
+}
+
+static CUresult run_reuse(const sim_work *work, CUcontext context) {
+  (void)context;
+  sim_allocation *allocation = sim_find_allocation(work->address);
+  if (allocation && allocation->written)
+    memset(allocation->written, 0, (allocation->size / 32 + 1) * sizeof *allocation->written);
+  return CUDA_SUCCESS;
+}
+
+unsigned fr_sim_reuse(void *memory, void *stream) {
+  SIM_ENTER(SIM_NEEDS_CONTEXT);
+  CUstream found_stream = stream;
+  SIM_TRY(sim_find_stream(&found_stream));
+  sim_allocation *found;
+  SIM_TRY(find_for_freeing((uintptr_t)memory, false, &found));
+  return enqueue_for(found_stream, found, run_reuse);
 }
 
 // Memory that the driver does not know has zeros, and no valid ordinal.

@@ -189,7 +189,8 @@ CUresult sim_prepare_launch(const sim_launch_request *request, CUcontext context
 // graphs.c
 
 // These refuse a call, and invalidate the capture that forbids it: one that a graph cannot hold,
-// one that allocates or waits for the whole context, and any use of the legacy stream.
+// one that allocates or waits (`synchronises`: for the whole context), and any use of the legacy
+// stream.
 CUresult sim_forbid_in_capture(CUstream stream);
 CUresult sim_forbid_during_captures(bool synchronises);
 CUresult sim_check_legacy_stream(CUcontext context);
@@ -200,6 +201,7 @@ void sim_release_graph(CUgraph graph);
 
 // counters.c
 
+void sim_count_call(const char *name);
 void sim_add_counters(const sim_launch *launch, const sim_counters *counters);
 
 #endif

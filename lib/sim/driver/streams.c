@@ -141,6 +141,7 @@ CUresult sim_enqueue_wait(CUstream stream, sim_mark mark) {
 
 static CUresult run_all(CUstream stream, bool *ran) {
   SIM_TRY(sim_forbid_in_capture(stream));
+  SIM_TRY(sim_forbid_during_captures(false));
   if (stream == stream->object.context->legacy_stream)
     SIM_TRY(order_with_legacy(stream));
   *ran = run_stream(stream, work_queued);

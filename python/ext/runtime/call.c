@@ -1,6 +1,8 @@
 // Calling a model. With Buffers and NumPy arrays as arguments, only the results are allocated.
 #include "python/ext/runtime/runtime.h"
 
+#include "lib/runtime/gpu/hand_over.h"
+
 enum { STACK_TENSORS = 12 };
 
 typedef struct call {
@@ -140,6 +142,9 @@ static PyObject *run(call *c, PyObject *const *vector, PyObject *tuple, size_t c
   size_t result_count = executable->signature->result_count;
   fr_status status = fr_model_call(executable->model, executable->entry, c->arguments, count,
                                    c->results, result_count, &options);
+  for (size_t i = 0; c->stream && !status && i < result_count; i++)
+    if (!outputs || c->outputs[i].dtype == FR_DTYPE_NONE)
+      fr_tensor_hand_over(&c->results[i], *c->stream);
   return status ? raise_status(status) : list_results(c->results, result_count);
 }
 

@@ -39,7 +39,8 @@ def call_model(
     """Neither arguments nor results are copied. On a GPU it runs on PyTorch's current stream."""
     if gpu is None:
         results = model(*map(torch._C._to_dlpack, tensors), *others)
-        return [torch._C._from_dlpack(result._to_capsule(False)) for result in results]
-    stream = torch.cuda.current_stream(gpu).cuda_stream
-    arguments = (*(tensor.detach() for tensor in tensors), *others)
-    return [torch.from_dlpack(result) for result in model._execute_on(stream, arguments, None)]
+    else:
+        stream = torch.cuda.current_stream(gpu).cuda_stream
+        arguments = (*(tensor.detach() for tensor in tensors), *others)
+        results = model._execute_on(stream, arguments, None)
+    return [torch._C._from_dlpack(result._to_capsule(False)) for result in results]
