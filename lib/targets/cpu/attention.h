@@ -1,43 +1,11 @@
-// Attention: a parallel loop around a softmax reduction whose scores ignore one counter, the
-// column.
-//
-// The keys are taken a block at a time. A running peak and total stand in for the whole row of
-// scores, and the sums so far are scaled down whenever the peak rises.
+// Attention on a CPU.
 #ifndef FERRULE_TARGETS_CPU_ATTENTION_H
 #define FERRULE_TARGETS_CPU_ATTENTION_H
 
-#include "lib/passes/kernel/launches.h"
 #include "lib/targets/cpu/matmul.h"
-
-typedef struct fr_attention {
-  MlirOperation parallel, reduce;
-  MlirValue score, value, key_counter, column_counter;
-  size_t column;
-  int64_t width; // the column's extent
-  unsigned lanes;
-
-  // The rest is set if the score comes from a product of a query and a key.
-  MlirOperation dot;
-  int64_t depth;
-  size_t query; // a counter that neither keys nor values follow; SIZE_MAX if there is none
-  MlirValue query_element, key_element;
-} fr_attention;
+#include "lib/targets/lanes/attention.h"
 
 // attention.c
-bool fr_match_attention(fr_arena *arena, const fr_cpu *cpu, MlirOperation parallel,
-                        fr_attention *out);
-bool fr_depends_on(fr_arena *arena, MlirValue value, MlirValue source);
-
-// Each is a scalar, or has a lane for each query.
-typedef struct fr_running_softmax {
-  MlirValue peak, total;
-} fr_running_softmax;
-
-fr_running_softmax fr_empty_softmax(fr_builder *b, MlirType type);
-// NaN is passed over, and shows in the total instead.
-MlirValue fr_higher(fr_builder *b, MlirValue score, MlirValue peak);
-// Gives the factor for the sums so far, by which it has scaled the total, and the new shift.
-MlirValue fr_raise_peak(fr_builder *b, fr_running_softmax *state, MlirValue peak, MlirValue *shift);
 MlirValue fr_attention_scratch(fr_builder *b, const fr_attention *a, int64_t count);
 // The length of a row of sums in scratch memory.
 int64_t fr_padded_width(const fr_attention *a);
