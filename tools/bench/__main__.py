@@ -1,109 +1,145 @@
 """Time Ferrule beside its peers, on the same inputs and CPUs, and check that the outputs agree.
 
 Each cell is the best round, and how far the median round is above it. The ratio is the best
-peer's figure over Ferrule's, so above 1 Ferrule is ahead. The exit status is 1 if a row fails or
-outputs disagree; a missed target is only shown.
+peer's figure over Ferrule's, so above 1 Ferrule is ahead. The limit is the machine's FMA peak or
+its bandwidth, whichever the work needs longer. The exit status is 1 if Ferrule fails a row or its
+output is outvoted; a missed target is only shown.
 """
 
 from __future__ import annotations
 
 import argparse
-import ctypes
-import json
+import contextlib
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-import compiler_tools
-import narrow_weights
 import peers
 import report
-import rows as model_rows
-from rows import Bench, Row
-
-ROWS = [*model_rows.ROWS, *narrow_weights.ROWS, *compiler_tools.ROWS]
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-# From glibc's malloc.h.
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+from catalog import AGAINST_PEERS, GROUPS
+from machine import MAIN_MEMORY_BYTES, Machine, processor
+from race import Bench, Row
+from rows import MATMUL_SHARE_ON_NAMED_CPU
+from toolchain import ROOT
 
 
-def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
-    cpus = len(os.sched_getaffinity(0))
+def make_parser() -> argparse.ArgumentParser:
+    listing = [
+        f"{group}:\n" + "\n".join(f"  {row.name}" for row in rows) for group, rows in GROUPS.items()
+    ]
     parser = argparse.ArgumentParser(
         prog="tools/dev bench",
         description=__doc__,
-        epilog="rows:\n" + "\n".join(f"  {row.name}" for row in ROWS),
+        epilog="\n".join(listing),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("--only", nargs="+", action="extend", metavar="TEXT", help="rows with this in their name")
+    add("--skip", nargs="+", action="extend", metavar="TEXT", help="but not those with this")
+    add("--groups", nargs="+", choices=GROUPS, metavar="GROUP", help="of those listed below")
     add("--peers", nargs="+", choices=peers.NAMES, default=peers.NAMES)
-    add("--threads", type=int, default=cpus, help="CPUs for every peer (default: %(default)s)")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: %(default)s")
     add("--rounds", type=int, default=5, help="default: %(default)s")
     add("--seconds", type=float, default=0.3, help="for each peer in a round (default: 0.3)")
+    add("--patience", type=float, default=600, metavar="SECONDS", help="for a peer to compile")
+    add("--target", metavar="CPU", help="compile Ferrule and find the peak for, say, haswell")
     add("--model", help="GPT-2's folder or Hugging Face name")
     add("--json", type=Path, metavar="FILE", help="also write every sample here")
-    arguments = parser.parse_args()
+    add("--verbose", action="store_true", help="show the peers' own output and tracebacks")
+    return parser
+
+
+def check(arguments: argparse.Namespace) -> None:
+    cpus = len(os.sched_getaffinity(0))
     if not 1 <= arguments.threads <= cpus:
-        parser.error(f"--threads must be from 1 to {cpus}, the CPUs that this process may use")
+        raise ValueError(f"--threads must be from 1 to {cpus}, the CPUs that this process may use")
     if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    wanted = [text.lower() for text in arguments.only or [""]]
-    for text in wanted:
-        if not any(text in row.name.lower() for row in ROWS):
-            parser.error(f"no row has {text!r} in its name; --help lists them")
-    return arguments, [row for row in ROWS if any(text in row.name.lower() for text in wanted)]
+        raise ValueError("--rounds must be at least 1")
+    if arguments.json and not arguments.json.parent.is_dir():
+        raise ValueError(f"--json: there is no folder {arguments.json.parent}")
+    if arguments.target and not set(arguments.groups or ()) <= set(AGAINST_PEERS):
+        raise ValueError(f"--target is for the groups {' and '.join(AGAINST_PEERS)}")
 
 
-def level_the_field(threads: int) -> None:
+def choose_rows(arguments: argparse.Namespace) -> list[tuple[str, Row]]:
+    groups = arguments.groups or (AGAINST_PEERS if arguments.target else GROUPS)
+    rows = [(group, row) for group in GROUPS if group in groups for row in GROUPS[group]]
+
+    def named(texts: list[str]) -> list[tuple[str, Row]]:
+        for text in texts:
+            if not any(text.lower() in row.name.lower() for _, row in rows):
+                raise ValueError(f"no row has {text!r} in its name; --help lists them")
+        return [each for each in rows if any(x.lower() in each[1].name.lower() for x in texts)]
+
+    skipped = named(arguments.skip or [])
+    chosen = [each for each in named(arguments.only or [""]) if each not in skipped]
+    if not arguments.target:
+        return chosen
+    # The peers still use every instruction that the machine has, so only the shares have targets.
+    share = MATMUL_SHARE_ON_NAMED_CPU
+    return [
+        (group, replace(row, target=None, share_target=row.share_target and share))
+        for group, row in chosen
+    ]
+
+
+def level_the_field(threads: int, target: str | None) -> None:
+    """The peers' processes inherit all this."""
     # XLA has no setting for its thread count, but follows the affinity mask.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
-    os.environ["FERRULE_NUM_THREADS"] = str(threads)
+    os.environ.update(FERRULE_NUM_THREADS=str(threads), FERRULE_BENCH_TARGET=target or "")
     os.environ.update(FERRULE_SIM="", CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
-    # Unless freed memory is kept, rows with large outputs mostly measure page faults.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_ARENA_MAX, 1)
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", MODULAR_TELEMETRY_ENABLED="0")
+    os.environ.update(MODULAR_CRASH_REPORTING_ENABLED="0")
+    sys.path.append(str(ROOT / "examples"))
 
 
-def load_peers(names: list[str]) -> dict[str, peers.Peer]:
-    loaded = {}
-    for name in names:
-        try:
-            loaded[name] = peers.load(name)
-        except ImportError as error:
-            if name == "ferrule":
-                sys.exit(f"{error}; run this as tools/dev bench")
-            print(f"{name} is left out: {error}")
-    return loaded
+def run(bench: Bench, rows: list[tuple[str, Row]], arguments: argparse.Namespace) -> int:
+    for name in peers.NAMES:
+        if name in arguments.peers:
+            bench.enlist(name)
+    if reason := bench.absent.get("ferrule"):
+        sys.exit(f"{reason}; run this as tools/dev bench")
+    machine = bench.machine
+    machine.peak("bfloat16")
+    findings = report.Report(
+        processor(),
+        arguments.threads,
+        arguments.target,
+        machine.peaks,
+        machine.bandwidth(MAIN_MEMORY_BYTES),
+        bench.versions,
+        bench.absent,
+    )
+    print(f"{findings.setting}: {findings.limits}")
+    print(", ".join(f"{name} {version}" for name, version in bench.versions.items()))
+    for name, reason in bench.absent.items():
+        print(f"{name} is left out: {reason}")
+    print(report.heading([*bench.versions]), flush=True)
+    for group, row in rows:
+        findings.rows.append(row.measure(bench, group))
+        print(report.line(findings.rows[-1], [*bench.versions]), flush=True)
+        if arguments.json:  # after every row, so that an interrupted run keeps what it has
+            findings.write(arguments.json)
+    return int(any(row.error for row in findings.rows))
 
 
 def main() -> int:
-    arguments, rows = parse_arguments()
-    sys.path.append(str(EXAMPLES))
-    level_the_field(arguments.threads)
-    bench = Bench(load_peers(arguments.peers), arguments.rounds, arguments.seconds, arguments.model)
-    versions = {name: peer.VERSION for name, peer in bench.peers.items()}
-    print(f"{report.processor()}, {arguments.threads} threads")
-    print(", ".join(f"{name} {version}" for name, version in versions.items()))
-    print(report.heading([*versions]), flush=True)
-
-    records = []
-    for row in rows:
-        try:
-            result = row.measure(bench)
-        except Exception as error:  # the peers' errors have no common base
-            records.append({"name": row.name, "error": f"{type(error).__name__}: {error}"})
-            print(f"{row.name}: FAILED: {records[-1]['error']}", flush=True)
-        else:
-            records.append(report.as_json(result))
-            print(report.line(result, [*versions]), flush=True)
-    if arguments.json:
-        setting = {"processor": report.processor(), "threads": arguments.threads}
-        text = json.dumps({**setting, "versions": versions, "rows": records}, indent=1)
-        arguments.json.write_text(text + "\n", encoding="utf-8")
-    return int(any("error" in record for record in records))
+    parser = make_parser()
+    arguments = parser.parse_args()
+    try:
+        check(arguments)
+        rows = choose_rows(arguments)
+        level_the_field(arguments.threads, arguments.target)
+        machine = Machine(arguments.target)
+    except ValueError as error:
+        parser.error(str(error))
+    options = {name: getattr(arguments, name) for name in ("patience", "verbose", "model")}
+    with contextlib.closing(
+        Bench(machine, arguments.rounds, arguments.seconds, **options)
+    ) as bench:
+        return run(bench, rows, arguments)
 
 
 if __name__ == "__main__":

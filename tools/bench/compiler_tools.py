@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 from measure import interleave
-from rows import Row, Samples
+from race import Row
+from result import Result
+from toolchain import BUILD, ROOT, llvm_tool
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
 REBUILD_SECONDS = 1.0
 OP_COUNT = 100_000
 
@@ -29,7 +29,7 @@ def _seconds(*command: object) -> float:
     return time.perf_counter() - start
 
 
-def rebuild_dialect(rounds: int) -> Samples:
+def rebuild_dialect(rounds: int) -> Result:
     """From an edit of examples/dialect to a new plugin, against an installed Ferrule."""
     with tempfile.TemporaryDirectory() as name:
         prefix, project, build = (Path(name) / part for part in ("prefix", "project", "build"))
@@ -47,7 +47,7 @@ def rebuild_dialect(rounds: int) -> Samples:
                 raise RuntimeError("the edit is not in the plugin")
             return seconds
 
-        return {**interleave({"ferrule": edit_and_build}, rounds), "limit": [REBUILD_SECONDS]}
+        return interleave({"ferrule": edit_and_build}, rounds).against("limit", REBUILD_SECONDS)
 
 
 # Each is an op of the graph dialect, and its like in arith.
@@ -76,19 +76,11 @@ def write_module(path: Path, dialect: str, type: str) -> None:
     path.write_text("\n  ".join([head, *lines, f"return {values[-1]} : {type}"]) + "\n}\n")
 
 
-def _upstream_opt() -> Path:
-    """That of the MLIR which Ferrule was built with."""
-    found = re.search(r"^MLIR_DIR:\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
-    if not found:
-        raise RuntimeError("the build names no MLIR_DIR")
-    return Path(found[1]).parents[2] / "bin" / "mlir-opt"
-
-
-def optimize_module(rounds: int, arith_type: str) -> Samples:
+def optimize_module(rounds: int, arith_type: str) -> Result:
     """Parse, canonicalize, CSE and print: graph ops with ferrule-opt, arith ops with mlir-opt."""
     tools = {
         "ferrule": (BUILD / "bin" / "ferrule-opt", "graph", TENSOR),
-        "mlir-opt": (_upstream_opt(), "arith", arith_type),
+        "mlir-opt": (llvm_tool("mlir-opt"), "arith", arith_type),
     }
     with tempfile.TemporaryDirectory() as name:
         folder, probes = Path(name), {}
@@ -96,11 +88,11 @@ def optimize_module(rounds: int, arith_type: str) -> Samples:
             write_module(folder / dialect, dialect, type)
             passes = ["--canonicalize", "--cse", "-o", folder / peer]
             probes[peer] = partial(_seconds, tool, folder / dialect, *passes)
-        samples = interleave(probes, rounds)
+        result = interleave(probes, rounds)
         ours, theirs = ((folder / peer).read_text().count(" = ") for peer in tools)
     if not 0.8 * OP_COUNT < theirs < OP_COUNT or abs(ours - theirs) > OP_COUNT // 100:
         raise ValueError(f"the tools did unlike work: {ours} and {theirs} ops are left")
-    return samples
+    return result
 
 
 ROWS = [

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from ferrule.torch import CustomOpLibrary
+from toolchain import ROOT
 from workloads import Run
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "add_const.py"
+EXAMPLE = ROOT / "examples" / "add_const.py"
 
 
 def _tensors() -> tuple[torch.Tensor, torch.Tensor]:

@@ -2,60 +2,49 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
+from result import Result, Samples
+from worker import PeerError
 from workloads import Array, Run
 
-# Outlasts the spinning of a peer's idle threads, which would slow the next peer.
-PAUSE_SECONDS = 0.25
 # Calls are timed in batches at least this long, so that reading the clock does not count.
 BATCH_SECONDS = 0.001
 # As a share of the largest value.
 TOLERANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class Result:
-    name: str
-    unit: str  # "s", "B", "lines" or none; less is better
-    samples: dict[str, list[float]]  # for each peer, one for each round
-    target: float | None = None  # the least acceptable ratio
-
-    def best(self, peer: str) -> float:
-        return min(self.samples[peer])
-
-    def spread(self, peer: str) -> float:
-        """How far the median round is above the best."""
-        return statistics.median(self.samples[peer]) / self.best(peer) - 1
-
-    @property
-    def ratio(self) -> float | None:
-        """Above 1 where Ferrule beats the best of the others."""
-        others = [self.best(peer) for peer in self.samples if peer != "ferrule"]
-        return min(others) / self.best("ferrule") if others and "ferrule" in self.samples else None
-
-
-def _as_array(output: object) -> Array:
+def as_array(output: object) -> Array:
     parts = output if isinstance(output, list | tuple) else [output]
-    # NumPy cannot read PyTorch's bfloat16.
-    parts = [part.double() if hasattr(part, "double") else part for part in parts]
-    return np.array([np.asarray(part) for part in parts], np.float64).squeeze()
+    # NumPy cannot read PyTorch's bfloat16, nor MAX's buffers.
+    parts = [part.float() if hasattr(part, "float") else part for part in parts]
+    parts = [part.to_numpy() if hasattr(part, "to_numpy") else part for part in parts]
+    return np.array([np.asarray(part) for part in parts], np.float32).squeeze()
 
 
-def check_agreement(runs: Mapping[str, Run], rounding: float = 0) -> None:
-    outputs = {peer: _as_array(run()) for peer, run in runs.items()}
-    for (peer, output), (other, expected) in combinations(outputs.items(), 2):
-        if output.shape != expected.shape:
-            raise ValueError(f"{peer} gives shape {output.shape}, but {other} {expected.shape}")
-        error, scale = np.abs(output - expected).max(), np.abs(expected).max()
-        if not error <= max(TOLERANCE, rounding) * scale < np.inf:
-            raise ValueError(f"{peer} and {other} differ by {error:.3g} in values to {scale:.3g}")
+def _difference(output: Array, expected: Array, rounding: float) -> str | None:
+    if output.shape != expected.shape:
+        return f"has shape {output.shape}, not {expected.shape}"
+    error, scale = np.abs(output - expected).max(), np.abs(expected).max()
+    if error <= max(TOLERANCE, rounding) * scale < np.inf:
+        return None
+    return f"differs by {error:.3g} in values to {scale:.3g}"
+
+
+def dissenters(outputs: Mapping[str, Array], rounding: float = 0) -> dict[str, str]:
+    """The peers whose output is not the first's, and how. It is an error unless they are fewer."""
+    first, *others = outputs
+    found = {
+        peer: f"its output, against {first}'s, {difference}"
+        for peer in others
+        if (difference := _difference(outputs[peer], outputs[first], rounding))
+    }
+    if 2 * len(found) >= len(outputs):
+        raise ValueError("; ".join(f"{peer}: {how}" for peer, how in found.items()))
+    return found
 
 
 def _time_batch(run: Run, calls: int) -> float:
@@ -67,22 +56,34 @@ def _time_batch(run: Run, calls: int) -> float:
 
 def time_calls(run: Run, seconds: float) -> float:
     """The best time for one call, from about `seconds` of calling."""
+    run()  # wakes threads and warms caches
     calls = 1
-    while _time_batch(run, calls) < BATCH_SECONDS:  # also wakes threads and warms caches
+    while (first := _time_batch(run, calls)) < BATCH_SECONDS:
         calls *= 2
-    batches = [_time_batch(run, calls)]
+    batches = [first]
     while sum(batches) < seconds:
         batches.append(_time_batch(run, calls))
     return min(batches) / calls
 
 
-def interleave(probes: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
-    """Take a sample from every peer in each round, starting each round with another peer."""
+def interleave(
+    probes: Mapping[str, Callable[[], float]], rounds: int, hopeless: float = np.inf
+) -> Result:
+    """Take a sample from every peer in each round, starting each round with another peer.
+
+    A peer drops out when it fails, or is `hopeless` times as slow as another of Ferrule's rivals.
+    """
     order = list(probes)
-    samples: dict[str, list[float]] = {peer: [] for peer in order}
+    samples: Samples = {peer: [] for peer in order}
+    absent = {}
     for _ in range(rounds):
         for peer in order:
-            time.sleep(PAUSE_SECONDS)
-            samples[peer].append(probes[peer]())
-        order = order[1:] + order[:1]
-    return samples
+            try:
+                samples[peer].append(probes[peer]())
+            except PeerError as error:
+                absent[peer] = str(error)
+                del samples[peer]
+        rivals = {peer: min(times) for peer, times in samples.items() if peer != "ferrule"}
+        slow = [peer for peer, best in rivals.items() if best > hopeless * min(rivals.values())]
+        order = [peer for peer in order[1:] + order[:1] if peer in samples and peer not in slow]
+    return Result(samples, absent)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from measure import interleave, time_calls
-from rows import Bench, Row, Samples
-from workloads import DECODED_TOKENS
+from race import Bench, Row
+from result import Result
+from workloads import DECODED_TOKENS, Generation
 
 # Written for this purpose, so that no model has it by heart.
 TEXT = """
@@ -28,46 +27,34 @@ against the hull, and the short time each morning in which nobody could ask them
 """
 
 
-@cache
-def _decoder(folder: Path, storage: str, all_logits: bool = False) -> Any:
-    from gpt2 import GPT2, Decoder
-
-    return Decoder(GPT2.from_folder(folder, all_logits=all_logits).store_weights_as(storage))
+def _storages(storage: str) -> dict[str, str]:
+    return {"ferrule": storage, "float32": "float32"}
 
 
-def _feed(decoder: Any, tokens: Any, position: int) -> Any:
-    decoder.length = position
-    return decoder.feed(tokens.tolist())
+def _decoding_step(storage: str, bench: Bench) -> Result:
+    entrants = {
+        label: ("ferrule", Generation(bench.gpt2_folder, decoding=True, storage=each).load)
+        for label, each in _storages(storage).items()
+    }
+    # The logits differ by design; the perplexity's row says by how much.
+    return bench.race(entrants, rounding=None).per(DECODED_TOKENS)
 
 
-def _decoding_step(storage: str, bench: Bench) -> Samples:
-    if "ferrule" not in bench.peers:
-        return {}
+def _perplexity_of(_: object, folder: Path, storage: str) -> float:
+    from gpt2 import GPT2, Decoder, load_tokenizer
 
-    def probe(storage: str) -> float:
-        feed = partial(_feed, _decoder(bench.checkpoint.folder, storage))
-        bench.checkpoint.prefill(feed)
-        return time_calls(partial(bench.checkpoint.decode, feed), bench.seconds) / DECODED_TOKENS
-
-    probes = {"ferrule": partial(probe, storage), "float32": partial(probe, "float32")}
-    return interleave(probes, bench.rounds)
+    tokens = load_tokenizer(folder / "tokenizer.json")[0].encode(" ".join(TEXT.split())).ids
+    decoder = Decoder(GPT2.from_folder(folder, all_logits=True).store_weights_as(storage))
+    logits = decoder.prefill(tokens[:-1]).astype(np.float64)
+    losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(logits)), tokens[1:]]
+    return float(np.exp(losses.mean()))
 
 
-def _perplexity(storage: str, bench: Bench) -> Samples:
-    if "ferrule" not in bench.peers:
-        return {}
-    from gpt2 import load_tokenizer
-
-    tokenizer, _ = load_tokenizer(bench.checkpoint.folder / "tokenizer.json")
-    tokens = tokenizer.encode(" ".join(TEXT.split())).ids
-
-    def measure(storage: str) -> list[float]:
-        decoder = _decoder(bench.checkpoint.folder, storage, all_logits=True)
-        logits = decoder.prefill(tokens[:-1]).astype(np.float64)
-        losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(logits)), tokens[1:]]
-        return [float(np.exp(losses.mean()))]
-
-    return {"ferrule": measure(storage), "float32": measure("float32")}
+def _perplexity(storage: str, bench: Bench) -> Result:
+    if not (worker := bench.workers.get("ferrule")):
+        return Result()
+    measure = partial(worker.call, _perplexity_of, bench.gpt2_folder)
+    return Result({label: [measure(each)] for label, each in _storages(storage).items()})
 
 
 ROWS = [

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from models import MiniLM, ResNet18
 from workloads import PROMPT_TOKENS, Run
 
 
@@ -28,17 +29,13 @@ def gpt2() -> Work:
 
 
 def minilm() -> Work:
-    from transformers import AutoModel
-
-    model = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    model = MiniLM(batch=8).torch_module()
     return Work(model, _tokens(8, 64), lambda output: output.last_hidden_state)
 
 
 def resnet18() -> Work:
-    import timm
-
-    image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    return Work(timm.create_model("resnet18.a1_in1k", pretrained=True), image, lambda y: y)
+    work = ResNet18(batch=1)
+    return Work(work.torch_module(), torch.from_numpy(*work.inputs()), lambda y: y)
 
 
 MODELS = {load.__name__: load for load in (gpt2, minilm, resnet18)}

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Protocol, cast
 
+from models import Published
 from workloads import Checkpoint, Feed, Operator, Recurrence, Run
 
-NAMES = ("ferrule", "jax", "onnxruntime", "torch")
+NAMES = ("ferrule", "jax", "onnxruntime", "torch", "inductor")
 
 
-class Peer(Protocol):
-    """Each function loads its data and gives a function that compiles, which is timed alone."""
+class Peer(Hashable, Protocol):
+    """Each function loads its data and gives a function that compiles, which is timed alone.
+
+    Either may raise NotImplementedError with the reason why the peer cannot do the work.
+    """
 
     VERSION: str
 
     def operator(self, work: Operator) -> Callable[[], Run]: ...
 
     def gpt2(self, checkpoint: Checkpoint) -> Callable[[], Feed]: ...
+
+    def published(self, work: Published) -> Callable[[], Run]: ...
 
     def rnn(self, work: Recurrence) -> Callable[[], Run]: ...
 

@@ -1,7 +1,8 @@
-"""Ferrule, through its public API. GPT-2 is the model in examples/."""
+"""Ferrule, through its public API. GPT-2 is the model in examples/; others come from ONNX."""
 
 from __future__ import annotations
 
+import os
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +14,9 @@ from ferrule.dtype import DType
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph, TensorType, ops
 from gpt2 import GPT2, Decoder
+from models import Published
 from rnn import RNN, ScanRNN
+from toolchain import BUILD
 from workloads import EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 
@@ -29,7 +32,8 @@ def _revision() -> str:
 
 
 VERSION = _revision()
-COMPILER = Path(__file__).resolve().parents[3] / "build" / "bin" / "ferrule-compile"
+COMPILER = BUILD / "bin" / "ferrule-compile"
+TARGET = os.environ.get("FERRULE_BENCH_TARGET") or None
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matmul": ops.matmul,
@@ -45,21 +49,34 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def operator(work: Operator) -> Callable[[], Run]:
     inputs, weights = work.arrays()
-    types = [TensorType(x.dtype, x.shape) for x in inputs]
+    shapes = work.symbols if work.symbolic else work.input_shapes
+    types = [TensorType(DType[work.dtype], shape) for shape in shapes]
 
     def build() -> Run:
         function = FUNCTIONS[work.function]
         graph = Graph(work.function, lambda *xs: function(*xs, *weights), input_types=types)
-        return partial(InferenceSession().load(graph).execute, *inputs)
+        return partial(InferenceSession().load(graph, target=TARGET).execute, *inputs)
 
     return build
 
 
-def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
-    model = GPT2.from_folder(checkpoint.folder)
+def published(work: Published) -> Callable[[], Run]:
+    from ferrule import onnx
+
+    path, inputs = work.onnx_file(), work.inputs()
+
+    def build() -> Run:
+        graph = onnx.load(path, dims=None if work.symbolic else work.sizes())
+        return partial(InferenceSession().load(graph, target=TARGET).execute, *inputs)
+
+    return build
+
+
+def gpt2(checkpoint: Checkpoint, storage: str = "float32") -> Callable[[], Feed]:
+    model = GPT2.from_folder(checkpoint.folder).store_weights_as(storage)
 
     def build() -> Feed:
-        decoder = Decoder(model)
+        decoder = Decoder(model, target=TARGET)
 
         def feed(tokens: Array, position: int) -> Any:
             decoder.length = position
@@ -76,8 +93,9 @@ def rnn(work: Recurrence) -> Callable[[], Run]:
 
     def build() -> Run:
         if work.unrolled:
-            return partial(ferrule.jit(model), x)
-        return partial(model.compile(TensorType(DType.float32, ("steps", work.batch, 1))), x)
+            return partial(ferrule.jit(model, target=TARGET), x)
+        x_type = TensorType(DType.float32, ("steps", work.batch, 1))
+        return partial(model.compile(x_type, target=TARGET), x)
 
     return build
 

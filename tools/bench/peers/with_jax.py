@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from models import Published
+from peers import layers
 from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 VERSION = jax.__version__
@@ -20,9 +22,9 @@ jax.config.update("jax_enable_compilation_cache", False)
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
-def layer_norm(x: Any, scale: Any, shift: Any) -> Any:
+def layer_norm(x: Any, scale: Any, shift: Any, epsilon: float = EPSILON) -> Any:
     centred = x - x.mean(-1, keepdims=True)
-    return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + EPSILON) * scale + shift
+    return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + epsilon) * scale + shift
 
 
 def causal_attention(query: Any, key: Any, value: Any) -> Any:
@@ -42,16 +44,63 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def operator(work: Operator) -> Callable[[], Run]:
-    inputs, weights = work.arrays()
-    resident = jax.block_until_ready(jax.device_put(inputs))
+def convolve(x: Any, filters: Any, stride: int, padding: int) -> Any:
+    layout = "NHWC", "HWIO", "NHWC"
+    return jax.lax.conv_general_dilated(
+        x, filters, (stride,) * 2, [(padding,) * 2] * 2, dimension_numbers=layout
+    )
+
+
+def max_pool(x: Any, size: int, stride: int, padding: int) -> Any:
+    paddings = [(0, 0), *[(padding,) * 2] * 2, (0, 0)]
+    window, strides = (1, size, size, 1), (1, stride, stride, 1)
+    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, strides, paddings)
+
+
+OPS = layers.Ops(
+    constant=np.ascontiguousarray,
+    to_float=lambda x: x.astype(np.float32),
+    take=partial(jnp.take, axis=0, mode="clip"),
+    permute=jnp.transpose,
+    mean=jnp.mean,
+    softmax=jax.nn.softmax,
+    layer_norm=layer_norm,
+    gelu=partial(jax.nn.gelu, approximate=False),
+    relu=jax.nn.relu,
+    convolve=convolve,
+    max_pool=max_pool,
+)
+
+# A function with its weights as constants, and its inputs.
+Program = tuple[Callable[..., Any], list[Array]]
+
+
+def _compiler(program: Program) -> Callable[[], Run]:
+    resident = jax.block_until_ready(jax.device_put(program[1]))
 
     def build() -> Run:
-        function = jax.jit(lambda *xs: FUNCTIONS[work.function](*xs, *weights))
+        function = jax.jit(program[0])
         function.lower(*resident).compile()
         return lambda: function(*resident).block_until_ready()
 
     return build
+
+
+def operator_program(work: Operator) -> Program:
+    inputs, weights = work.arrays()
+    return lambda *xs: FUNCTIONS[work.function](*xs, *weights), inputs
+
+
+def operator(work: Operator) -> Callable[[], Run]:
+    return _compiler(operator_program(work))
+
+
+def published_program(work: Published) -> Program:
+    return layers.forward_of(work, OPS), work.inputs()
+
+
+def published(work: Published) -> Callable[[], Run]:
+    return _compiler(published_program(work))
 
 
 def forward(config: Checkpoint, weights: Any, cache: Any, tokens: Any, position: Any) -> Any:
@@ -104,8 +153,8 @@ def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
     return build
 
 
-def rnn(work: Recurrence) -> Callable[[], Run]:
-    x, w = jax.block_until_ready(jax.device_put(work.input())), work.weights()
+def rnn_program(work: Recurrence) -> Program:
+    w = work.weights()
 
     def linear(x: Any, layer: str, suffix: str = "") -> Any:
         return x @ w[f"{layer}.weight{suffix}"].T + w[f"{layer}.bias{suffix}"]
@@ -134,8 +183,8 @@ def rnn(work: Recurrence) -> Callable[[], Run]:
         y = (unrolled if work.unrolled else scanned)(x, jnp.zeros((work.batch, work.hidden)))
         return jnp.concatenate([y[..., :1], y[..., 1:].cumsum(1)], -1)
 
-    def build() -> Run:
-        function = jax.jit(network).lower(x).compile()
-        return lambda: function(x).block_until_ready()
+    return network, [work.input()]
 
-    return build
+
+def rnn(work: Recurrence) -> Callable[[], Run]:
+    return _compiler(rnn_program(work))

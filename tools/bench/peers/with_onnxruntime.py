@@ -1,143 +1,93 @@
-"""ONNX Runtime, on graphs written with its fused operators."""
+"""ONNX Runtime, with its fused operators.
+
+Models are loaded from files, and `onnx` is imported only to write those, so that neither counts
+towards ONNX Runtime's memory.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
-from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
+import store
+from models import MiniLM, Published
+from workloads import CACHE_TOKENS, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 VERSION = onnxruntime.__version__
-CONTRIBUTED = "com.microsoft"
 
 
-class Builder:
-    """Values are names. An array given as an operand becomes an initializer."""
-
-    def __init__(self, name: str = "bench") -> None:
-        self.name = name
-        self.nodes: list[Any] = []
-        self.inputs: list[ValueInfoProto] = []
-        self.constants: dict[int, tuple[str, Array]] = {}
-
-    def input(self, name: str, shape: Sequence[int | str], kind: int = TensorProto.FLOAT) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
-        return name
-
-    def name_of(self, value: str | Array) -> str:
-        if isinstance(value, str):
-            return value
-        name = f"{self.name}_constant{len(self.constants)}"
-        return self.constants.setdefault(id(value), (name, value))[0]
-
-    def __call__(self, op: str, *operands: Any, also: Sequence[str] = (), **attributes: Any) -> str:
-        result = f"{self.name}_value{len(self.nodes)}"
-        names = [self.name_of(operand) for operand in operands]
-        self.nodes.append(helper.make_node(op, names, [result, *also], **attributes))
-        return result
-
-    def linear(self, x: str, matrix: Array, bias: Array) -> str:
-        return self("Add", self("MatMul", x, matrix), bias)
-
-    def layer_norm(self, x: str, scale: Array, shift: Array) -> str:
-        return self("LayerNormalization", x, scale, shift, epsilon=EPSILON)
-
-    def bias_gelu(self, x: str, bias: Array) -> str:
-        return self("FastGelu", x, bias, domain=CONTRIBUTED)
-
-    def graph(self, *outputs: str) -> Any:
-        results = [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in outputs]
-        constants = [numpy_helper.from_array(x, name) for name, x in self.constants.values()]
-        return helper.make_graph(self.nodes, self.name, self.inputs, results, constants)
-
-    def session(self, *outputs: str) -> Any:
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(CONTRIBUTED, 1)]
-        model = helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=11)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = len(os.sched_getaffinity(0))
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+def _session(model: bytes | Path, sizes: Mapping[str, int] | None = None) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    for name, size in (sizes or {}).items():
+        options.add_free_dimension_override_by_name(name, size)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-FUNCTIONS: dict[str, Callable[..., str]] = {
-    "matmul": lambda b, x, y: b("MatMul", x, y),
-    "softmax": lambda b, x: b("Softmax", x),
-    "layer_norm": Builder.layer_norm,
-    "bias_gelu": Builder.bias_gelu,
-    "attention": lambda b, *heads: b("Attention", *heads, is_causal=1),
-    "sum": lambda b, x: b("ReduceSum", x, keepdims=0),
-    "add": lambda b, x, y: b("Add", x, y),
-    "mlp": lambda b, x, w1, b1, w2, b2: b.linear(b.bias_gelu(b("MatMul", x, w1), b1), w2, b2),
-}
+def _run(session: Any, inputs: Sequence[Array]) -> Run:
+    feeds = {each.name: x for each, x in zip(session.get_inputs(), inputs, strict=True)}
+    return partial(session.run, [session.get_outputs()[0].name], feeds)
 
 
 def operator(work: Operator) -> Callable[[], Run]:
+    from peers import onnx_graphs
+
+    if work.dtype != "float32":
+        raise NotImplementedError(f"its CPU provider has no {work.function} in {work.dtype}")
     inputs, weights = work.arrays()
-
-    def build() -> Run:
-        b = Builder()
-        feeds = {b.input(f"x{i}", x.shape): x for i, x in enumerate(inputs)}
-        result = FUNCTIONS[work.function](b, *feeds, *weights)
-        return partial(b.session(result).run, [result], feeds)
-
-    return build
+    return lambda: _run(_session(onnx_graphs.operator(work, weights).SerializeToString()), inputs)
 
 
-def forward(b: Builder, config: Checkpoint, weights: dict[str, Array], caches: list[str]) -> str:
-    def pair(name: str) -> tuple[Array, Array]:
-        return weights[f"{name}.weight"], weights[f"{name}.bias"]
+def _with_fused_attention(work: MiniLM) -> Path:
+    """A session does not find the attention by itself; the optimizer for transformers does."""
+    plain = work.onnx_file()
 
-    tokens = b.input("tokens", [1, "count"], TensorProto.INT64)
-    positions = b.input("positions", [1, "count"], TensorProto.INT64)
-    last = b.input("last", [1], TensorProto.INT32)
-    total = b.input("total", [], TensorProto.INT32)
-    embedded = b("Gather", weights["wte.weight"], tokens)
-    x = b("Add", embedded, b("Gather", weights["wpe.weight"], positions))
-    for layer in range(config.layers):
-        packed = b.linear(
-            b.layer_norm(x, *pair(f"h.{layer}.ln_1")), *pair(f"h.{layer}.attn.c_attn")
-        )
-        own = caches[2 * layer : 2 * layer + 2]
-        # This operator appends to the cache in place when past and present are one buffer.
-        mixed = b(
-            "GroupQueryAttention",
-            *(packed, "", "", *own, last, total),
-            also=[f"new_{name}" for name in own],
-            domain=CONTRIBUTED,
-            num_heads=config.heads,
-            kv_num_heads=config.heads,
-        )
-        x = b("Add", x, b.linear(mixed, *pair(f"h.{layer}.attn.c_proj")))
-        matrix, bias = pair(f"h.{layer}.mlp.c_fc")
-        hidden = b.bias_gelu(b("MatMul", b.layer_norm(x, *pair(f"h.{layer}.ln_2")), matrix), bias)
-        x = b("Add", x, b.linear(hidden, *pair(f"h.{layer}.mlp.c_proj")))
-    final = b.layer_norm(b("Gather", x, np.array(-1), axis=1), *pair("ln_f"))
-    return b("Gemm", final, weights["wte.weight"], transB=1)
+    def write(path: Path) -> None:
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        model = optimize_model(str(plain), "bert", work.HEADS, work.WIDTH)
+        model.save_model_to_file(str(path))
+
+    return store.kept("minilm.onnx", (plain, VERSION), write)
+
+
+def published(work: Published) -> Callable[[], Run]:
+    path = _with_fused_attention(work) if isinstance(work, MiniLM) else work.onnx_file()
+    inputs = work.inputs()
+    return lambda: _run(_session(path, work.sizes()), inputs)
 
 
 def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
-    weights = checkpoint.weights()
     shape = (1, checkpoint.heads, CACHE_TOKENS, checkpoint.head_width)
+    caches = [f"cache{i}" for i in range(2 * checkpoint.layers)]
+
+    def write(path: Path) -> None:
+        import onnx
+
+        from peers import onnx_graphs
+
+        onnx.save(onnx_graphs.gpt2(checkpoint, caches, shape), path, save_as_external_data=True)
+
+    source = Path(__file__).with_name("onnx_graphs.py").read_text(encoding="utf-8")
+    path = store.kept("gpt2.onnx", (checkpoint.identity, shape, source), write)
 
     def build() -> Feed:
-        b = Builder()
-        caches = [b.input(f"cache{i}", shape) for i in range(2 * checkpoint.layers)]
-        logits = forward(b, checkpoint, weights, caches)
-        session = b.session(logits, *(f"new_{name}" for name in caches))
+        session = _session(path)
         binding = session.io_binding()
         buffers = {
             name: onnxruntime.OrtValue.ortvalue_from_numpy(np.zeros(shape, np.float32))
             for name in caches
         }
-        scores = np.empty((1, len(weights["wte.weight"])), np.float32)
-        binding.bind_ortvalue_output(logits, onnxruntime.OrtValue.ortvalue_from_numpy(scores))
+        scores = np.empty((1, checkpoint.vocabulary), np.float32)
+        binding.bind_ortvalue_output(
+            session.get_outputs()[0].name, onnxruntime.OrtValue.ortvalue_from_numpy(scores)
+        )
         for name, buffer in buffers.items():
             binding.bind_ortvalue_input(name, buffer)
             binding.bind_ortvalue_output(f"new_{name}", buffer)
@@ -158,28 +108,7 @@ def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
 
 
 def rnn(work: Recurrence) -> Callable[[], Run]:
-    """A Scan with all the layers in its body, which beats the RNN operator on this model."""
-    x, w = work.input(), work.weights()
+    from peers import onnx_graphs
 
-    def step() -> Any:
-        b = Builder("step")
-
-        def linear(x: str, layer: str, suffix: str = "") -> str:
-            return b("Gemm", x, w[f"{layer}.weight{suffix}"], w[f"{layer}.bias{suffix}"], transB=1)
-
-        h, row = b.input("h", (work.batch, work.hidden)), b.input("row", x.shape[1:])
-        h = b(
-            "Tanh", b("Add", linear(linear(row, "embed"), "cell", "_ih"), linear(h, "cell", "_hh"))
-        )
-        return b.graph(h, linear(h, "head"))
-
-    def build() -> Run:
-        b = Builder()
-        zeros = np.zeros((work.batch, work.hidden), np.float32)
-        b("Scan", zeros, b.input("x", x.shape), also=["ys"], body=step(), num_scan_inputs=1)
-        first = b("Split", "ys", also=["second"], axis=2, num_outputs=2)
-        y = b("Concat", first, b("CumSum", "second", np.array(0)), axis=2)
-        result = b("Transpose", y, perm=[1, 0, 2])
-        return partial(b.session(result).run, [result], {"x": x})
-
-    return build
+    x = work.input()
+    return lambda: _run(_session(onnx_graphs.rnn(work).SerializeToString()), [x])

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from models import Published
 from workloads import CACHE_TOKENS, EPSILON, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 VERSION = str(torch.__version__)
@@ -51,32 +52,61 @@ def operator(work: Operator) -> Callable[[], Run]:
     return lambda: partial(FUNCTIONS[work.function], *map(tensor, inputs + weights))
 
 
-def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
-    weights = {name: torch.from_numpy(x) for name, x in checkpoint.weights().items()}
-    cache = torch.zeros(
-        checkpoint.layers, 2, 1, checkpoint.heads, CACHE_TOKENS, checkpoint.head_width
-    )
+def published_program(work: Published) -> tuple[Any, list[Any]]:
+    """A module and its inputs. Convolutions are quicker with the channels last."""
+    layout = torch.channels_last
+    inputs = [x.to(memory_format=layout) if x.ndim == 4 else x for x in map(tensor, work.inputs())]
+    return work.torch_module().to(memory_format=layout), inputs
 
+
+def first_output(module: Any, *inputs: Any) -> Any:
+    output = module(*inputs)
+    return output if isinstance(output, torch.Tensor) else output[0]
+
+
+def published(work: Published) -> Callable[[], Run]:
+    module, inputs = published_program(work)
+    return lambda: partial(first_output, module, *inputs)
+
+
+def forward(config: Checkpoint, weights: Any, cache: Any, tokens: Any, positions: Any) -> Any:
     def pair(name: str) -> tuple[Any, Any]:
         return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
-    def feed(tokens: Array, position: int) -> Any:
-        count, end = len(tokens), position + len(tokens)
-        visible = torch.arange(end) <= torch.arange(position, end)[:, None] if count > 1 else None
-        x = weights["wte.weight"][torch.from_numpy(tokens)] + weights["wpe.weight"][position:end]
-        for layer, own in enumerate(cache):
-            name = f"h.{layer}"
-            packed = project(layer_norm(x, *pair(f"{name}.ln_1")), *pair(f"{name}.attn.c_attn"))
-            qkv = packed.view(count, 3, 1, checkpoint.heads, -1).permute(1, 2, 3, 0, 4)
-            own[..., position:end, :] = qkv[1:]
-            keys, values = own[..., :end, :]
-            mixed = F.scaled_dot_product_attention(qkv[0], keys, values, visible)
-            x += project(mixed.transpose(1, 2).reshape(count, -1), *pair(f"{name}.attn.c_proj"))
-            hidden = project(layer_norm(x, *pair(f"{name}.ln_2")), *pair(f"{name}.mlp.c_fc"))
-            x += project(gelu(hidden), *pair(f"{name}.mlp.c_proj"))
-        return weights["wte.weight"] @ layer_norm(x[-1], *pair("ln_f"))
+    count = len(tokens)
+    visible = torch.arange(CACHE_TOKENS) <= positions[:, None]
+    x = weights["wte.weight"][tokens] + weights["wpe.weight"][positions]
+    for layer, (keys, values) in enumerate(cache):
+        name = f"h.{layer}"
+        packed = project(layer_norm(x, *pair(f"{name}.ln_1")), *pair(f"{name}.attn.c_attn"))
+        q, k, v = packed.view(count, 3, 1, config.heads, -1).permute(1, 2, 3, 0, 4)
+        keys[:, :, positions], values[:, :, positions] = k, v
+        mixed = F.scaled_dot_product_attention(q, keys, values, visible)
+        x += project(mixed.transpose(1, 2).reshape(count, -1), *pair(f"{name}.attn.c_proj"))
+        hidden = project(layer_norm(x, *pair(f"{name}.ln_2")), *pair(f"{name}.mlp.c_fc"))
+        x += project(gelu(hidden), *pair(f"{name}.mlp.c_proj"))
+    return F.linear(layer_norm(x[-1:], *pair("ln_f")), weights["wte.weight"])
 
-    return lambda: feed
+
+def feeder(config: Checkpoint, step: Callable[..., Any]) -> Feed:
+    """`step` is `forward` with the weights given."""
+    shape = 1, config.heads, CACHE_TOKENS, config.head_width
+    cache = [(torch.zeros(shape), torch.zeros(shape)) for _ in range(config.layers)]
+
+    def feed(tokens: Array, position: int) -> Any:
+        return step(cache, torch.tensor(tokens), torch.arange(position, position + len(tokens)))
+
+    return feed
+
+
+def gpt2(checkpoint: Checkpoint) -> Callable[[], Feed]:
+    weights = {name: tensor(x) for name, x in checkpoint.weights().items()}
+    return lambda: feeder(checkpoint, partial(forward, checkpoint, weights))
+
+
+def rnn_result(outputs: Any) -> Any:
+    y = outputs.transpose(0, 1)
+    return torch.cat([y[..., :1], y[..., 1:].cumsum(1)], -1)
 
 
 def rnn(work: Recurrence) -> Callable[[], Run]:
@@ -87,7 +117,6 @@ def rnn(work: Recurrence) -> Callable[[], Run]:
 
     def run() -> Any:
         states, _ = layer(F.linear(x, w["embed.weight"], w["embed.bias"]))
-        y = F.linear(states, w["head.weight"], w["head.bias"]).transpose(0, 1)
-        return torch.cat([y[..., :1], y[..., 1:].cumsum(1)], -1)
+        return rnn_result(F.linear(states, w["head.weight"], w["head.bias"]))
 
     return lambda: run
