@@ -36,6 +36,9 @@ endif()
 
 include(cmake/Sanitize.cmake)
 
+# The cache tells builds apart by this.
+add_link_options(LINKER:--build-id=sha1)
+
 if(FERRULE_TESTS)
   enable_testing()
 endif()

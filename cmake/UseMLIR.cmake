@@ -32,7 +32,17 @@ set(c_api IR Interfaces Transforms Conversion Target RegisterEverything
   Arith ControlFlow Func GPU LLVM Math NVVM ROCDL SCF Vector)
 list(TRANSFORM c_api PREPEND MLIRCAPI)
 ferrule_find_libraries(c_api_archives ${c_api})
-ferrule_find_libraries(llvm_libraries lldELF lldCommon MLIR LLVM z zstd)
+ferrule_find_libraries(shared_llvm MLIR LLVM)
+ferrule_find_libraries(lld lldELF lldCommon)
+ferrule_find_libraries(compressors z zstd)
+set(llvm_libraries ${lld} ${shared_llvm} ${compressors})
+
+# The cache reads their build ids without loading them.
+set(FERRULE_LLVM_LIBRARIES)
+foreach(library ${shared_llvm})
+  file(REAL_PATH ${library} library)
+  string(APPEND FERRULE_LLVM_LIBRARIES ${library}:)
+endforeach()
 
 # MLIR tells traits apart by their names as the compiler spells them. With a compiler of another
 # family the bridge would build, and its ops would lose their traits.

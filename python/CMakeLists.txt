@@ -48,6 +48,8 @@ function(ferrule_python_module name)
 endfunction()
 
 ferrule_python_module(runtime ferrule-rt Python::NumPy)
+set_source_files_properties(ext/runtime/cache.c PROPERTIES
+  COMPILE_DEFINITIONS FERRULE_LLVM_LIBRARIES="${FERRULE_LLVM_LIBRARIES}")
 ferrule_python_module(compiler ferrule ferrule-rt)
 ferrule_python_module(ir ferrule ferrule-rt)
 add_custom_target(ferrule-python

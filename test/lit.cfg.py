@@ -34,7 +34,7 @@ config.environment["PATH"] = os.pathsep.join(
     ]
 )
 config.environment["PYTHONPATH"] = os.path.join(config.build_dir, "python")
-config.environment["FERRULE_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
+config.environment["FERRULE_CACHE_SIZE"] = "0"
 
 python = shlex.quote(config.python)
 if config.sanitizer_runtime:

@@ -7,6 +7,7 @@ is 1 if any entry gives a wrong result, or fails where PyTorch's own tracing doe
 import argparse
 import collections
 import itertools
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -149,6 +150,7 @@ def main() -> int:
     parser.add_argument("--gradients", action="store_true", help="compare gradients too")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    os.environ["FERRULE_CACHE_SIZE"] = "0"  # compilations are counted
     # PyTorch cannot trace its own way of seeding random ops. `observe` seeds them instead.
     database.wrapper_set_seed = lambda function, *args, **kwargs: function(*args, **kwargs)
 

@@ -1,5 +1,6 @@
 // A graph's life: its function, inputs and outputs, and its text.
 #include "lib/frontend/graph_state.h"
+#include "lib/frontend/handles.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -39,6 +40,14 @@ fr_status fr_graph_create(const char *name, fr_graph **out) {
       (fr_op_spec){.attrs = FR_ATTRS({"sym_name", symbol}, {"function_type", type}), .regions = 1});
   g->builder = fr_builder_in_new_block(&b, g->function, 0, FR_NO_TYPES);
   return FR_OK;
+}
+
+void fr_graph_unmark_handles(fr_graph *g) {
+  g->serial = 0;
+  for (size_t i = 0; i < g->inputs.count; i++)
+    g->inputs.items[i].handle &= UINT32_MAX;
+  for (size_t i = 0; i < g->outputs.count; i++)
+    g->outputs.items[i] &= UINT32_MAX;
 }
 
 void fr_graph_destroy(fr_graph *g) {

@@ -1,6 +1,6 @@
 """Ferrule, a tensor compiler.
 
-Importing it loads only the runtime. The compiler loads when the first graph is built.
+Importing it loads only the runtime. The compiler loads for the first graph that is not cached.
 """
 
 from ferrule import driver, dtype, engine, errors, functional, graph, nn, simulator, tensor

@@ -10,6 +10,7 @@ import numpy as np
 
 import ferrule
 from ferrule import _advice
+from ferrule._cache import answers
 from ferrule._context import current_trace
 from ferrule._source import located
 from ferrule.errors import ArgumentError, DTypeError, TraceError
@@ -34,10 +35,8 @@ class _Arithmetic:
     def apply(self, dim: Dim, other: object) -> Any:
         operands = (other, dim) if self.reflected else (dim, other)
         if self.template and isinstance(other, int | np.integer | Dim):
-            from ferrule import _compiler
-
             text = self.template.format(*(encode_size(size) for size in operands))
-            return decode_size(_compiler.canonicalize_dim(text))
+            return decode_size(answers.canonicalize_dim(text))
         if isinstance(other, int | float | np.number | np.ndarray | Dim):
             return getattr(ferrule.functional, self.function)(*operands)
         return NotImplemented
@@ -72,9 +71,7 @@ class Dim:
     @property
     def _text(self) -> str:
         if self._expression is None:
-            from ferrule import _compiler
-
-            self._expression = _compiler.quote_dim(str(self.name))
+            self._expression = answers.quote_dim(str(self.name))
         return self._expression
 
     if TYPE_CHECKING:

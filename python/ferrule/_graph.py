@@ -8,6 +8,7 @@ from contextvars import Token
 from typing import Any
 
 from ferrule._buffer import FilePath, encode_path
+from ferrule._cache.builder import Builder
 from ferrule._capture import Weight
 from ferrule._context import current_trace
 from ferrule._dim import checked_name
@@ -29,9 +30,7 @@ def parameter_names(function: Callable[..., Any]) -> list[str]:
 
 
 def new_trace(name: str) -> Trace:
-    from ferrule import _compiler
-
-    return Trace(_compiler.Builder.create(checked_name(name, "a graph")))
+    return Trace(Builder.create(checked_name(name, "a graph")))
 
 
 def checked_types(input_types: Iterable[TensorType]) -> list[TensorType]:
@@ -82,10 +81,8 @@ class Graph:
     @classmethod
     def parse(cls, text: str | bytes, file: FilePath = "<text>") -> Graph:
         """A finished graph from MLIR text or bytecode. `file` is for messages."""
-        from ferrule import _compiler
-
         data = text.encode(errors="replace") if isinstance(text, str) else text
-        trace = Trace(_compiler.Builder.parse(data, encode_path(file)))
+        trace = Trace(Builder.parse(data, encode_path(file)))
         while value := trace.builder.input_at(len(trace.inputs)):
             trace.inputs.append(trace.tensor(value))
         trace.finished = True

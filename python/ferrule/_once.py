@@ -1,7 +1,7 @@
 """Running a loop or a branch outside a graph.
 
 Its functions may have changed, or the variables that they close over, so each call is traced.
-Code is kept by the text of its graph, in which a sequence's length is a symbol.
+Code is kept by its graph, in which a sequence's length is a symbol.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from ferrule._types import TensorType
 _MAX_CACHED = 32
 
 # A model is taken out while it runs, as its weights are those of one call.
-_idle: dict[str, Model] = {}
+_idle: dict[object, Model] = {}
 
 
 def _input_types(arrays: list[Any], sequences: list[Any], axis: int) -> list[TensorType]:
@@ -71,8 +71,8 @@ def run_once(
     structure = flatten(run_traced(trace, body), results)
     trace.finish(result for result in results if result is not None)
 
-    text = trace.builder.print(True)
-    model = _idle.pop(text, None)
+    key = trace.builder.source() or trace.builder.print(True)
+    model = _idle.pop(key, None)
     if model is None:
         model = compile_trace(trace)
     else:
@@ -83,5 +83,5 @@ def run_once(
     finally:
         if len(_idle) >= _MAX_CACHED:
             _idle.pop(list(_idle)[0], None)  # noqa: RUF015 (other threads may add to it)
-        _idle[text] = model
+        _idle[key] = model
     return unflatten(structure, (None if x is None else concrete(next(buffers)) for x in results))

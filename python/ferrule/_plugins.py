@@ -10,6 +10,7 @@ from typing import Any
 
 from ferrule import functional
 from ferrule._buffer import FilePath, encode_path
+from ferrule._cache import origin
 from ferrule._dim import integer, is_listed
 from ferrule._ops.operation import VALUES, operation
 from ferrule._source import located
@@ -67,7 +68,10 @@ def load_plugin(path: FilePath) -> None:
     """
     from ferrule import _compiler
 
-    for op, summary, attributes in _compiler.load_plugin(encode_path(path)):
+    encoded = encode_path(path)
+    with origin.adding_plugin(encoded):
+        added = _compiler.load_plugin(encoded)
+    for op, summary, attributes in added:
         if op in _seen:
             continue
         _seen.add(op)

@@ -14,7 +14,6 @@ from ferrule._dim import checked_name
 from ferrule._graph import Graph
 from ferrule._model import Model, WeightSource
 from ferrule._source import located, put_user_line
-from ferrule._stats import counters
 from ferrule._trace import Trace
 from ferrule.errors import ArgumentError, DeviceError, FileError, UnsupportedError
 
@@ -38,7 +37,6 @@ def compile_trace(
         raise located(ArgumentError, f"narrow_bits must be 8, 16 or 32, not {narrow_bits!r}")
     width = checked_name(str(index_width), "an index width")
     artifact = trace.builder.compile(target, fusion, width, narrow_bits, reroll)
-    counters["compiles"] += 1
 
     model = Model._open(artifact, is_path=False, entry=entry or trace.name)
     # Code for a GPU that was named, and is not here, can still be saved.

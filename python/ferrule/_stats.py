@@ -8,7 +8,7 @@ counters = {"compiles": 0, "cache_hits": 0}
 def stats() -> dict[str, int]:
     """Counts so far in this process.
 
-    `compiles` is the number of graphs compiled, `cache_hits` the number of `jit` and eager calls
-    that found compiled code, and `launches` the number of kernels run.
+    `compiles` is the number of graphs compiled, `cache_hits` the number of times that compiled
+    code was found instead, in memory or on disk, and `launches` the number of kernels run.
     """
     return {**counters, "launches": _runtime.launch_count()}

@@ -18,7 +18,7 @@ from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DTypeError
 
 if TYPE_CHECKING:
-    from ferrule._compiler import Builder
+    from ferrule._cache.builder import Builder
 
 # fr_input_kind
 _TENSOR, _MUTABLE, _WEAK = range(3)

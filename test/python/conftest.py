@@ -1,9 +1,13 @@
+import os
+
 import pytest
 
 import devices
 from ferrule import _eager
 from ferrule.driver import CPU, Accelerator, accelerator_count
 
+# Tests count compilations. Those of the cache give it a folder of their own.
+os.environ["FERRULE_CACHE_SIZE"] = "0"
 devices.find_gpus()
 
 

@@ -50,14 +50,19 @@ def check_gradients(function, inputs, parameters=(), compiled=None):
     assert_close(*found)
 
 
-def test_the_name_alone_finds_the_back_end():
+def test_the_name_alone_finds_the_back_end_and_a_second_trace_finds_the_cache(tmp_path):
     source = """
-        import sys, ferrule
+        import os, sys, ferrule
         assert "torch" not in sys.modules
         import torch
-        print(torch.compile(lambda x: x * 2, backend="ferrule")(torch.ones(2)), ferrule.stats())
+        os.environ.update(FERRULE_CACHE_DIR=sys.argv[1], FERRULE_CACHE_SIZE="1M")
+        for _ in range(2):
+            torch.compiler.reset()
+            print(torch.compile(lambda x: x * 2, backend="ferrule")(torch.ones(2)), ferrule.stats())
     """
-    assert script(source).startswith("tensor([2., 2.]) {'compiles': 1")
+    first, second = script(source, tmp_path).splitlines()
+    assert first.startswith("tensor([2., 2.]) {'compiles': 1, 'cache_hits': 0")
+    assert second.startswith("tensor([2., 2.]) {'compiles': 1, 'cache_hits': 1")
 
 
 def test_a_hundred_sizes_compile_once():

@@ -1,6 +1,8 @@
 // A graph's life: creating, finishing, printing and compiling it.
 #include "python/ext/compiler/compiler.h"
 
+#include "lib/frontend/handles.h"
+
 #include <stdatomic.h>
 
 // The GIL keeps threads apart, except in a compilation, which releases it and holds `lock`.
@@ -31,6 +33,7 @@ static PyObject *adopt(PyObject *type, fr_graph *graph) {
     fr_graph_destroy(graph);
     return NULL;
   }
+  fr_graph_unmark_handles(graph);
   ((builder_object *)self)->graph = graph;
   ((builder_object *)self)->lock = lock;
   return self;

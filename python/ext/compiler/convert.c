@@ -101,13 +101,13 @@ PyObject *from_dim(fr_dim dim) {
 }
 
 PyObject *from_values(const fr_value *values, size_t count) {
-  PyObject *list = PyList_New((Py_ssize_t)count);
-  for (size_t i = 0; list && i < count; i++) {
+  PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+  for (size_t i = 0; tuple && i < count; i++) {
     PyObject *value = PyLong_FromUnsignedLongLong(values[i]);
-    if (!value || PyList_SetItem(list, (Py_ssize_t)i, value) < 0)
-      Py_CLEAR(list);
+    if (!value || PyTuple_SetItem(tuple, (Py_ssize_t)i, value) < 0)
+      Py_CLEAR(tuple);
   }
-  return list;
+  return tuple;
 }
 
 PyObject *value_or_raise(fr_status status, const fr_value *value) {

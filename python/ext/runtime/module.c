@@ -81,7 +81,8 @@ PyMODINIT_FUNC PyInit__runtime(void) {
   buffer_class = memory_type = (PyTypeObject *)PyType_FromSpec(&memory_spec);
   PyObject *executable_type = memory_type ? PyType_FromSpec(&executable_spec) : NULL;
   PyObject *module = executable_type ? PyModule_Create(&definition) : NULL;
-  if (module && (PyModule_AddType(module, memory_type) < 0 ||
+  if (module && (PyModule_AddFunctions(module, cache_functions) < 0 ||
+                 PyModule_AddType(module, memory_type) < 0 ||
                  PyModule_AddType(module, (PyTypeObject *)executable_type) < 0))
     Py_CLEAR(module);
   Py_XDECREF(executable_type);

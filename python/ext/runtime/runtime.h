@@ -19,6 +19,10 @@ static inline PyObject *none_or_raise(fr_status status) {
   return status ? raise_status(status) : Py_NewRef(Py_None);
 }
 
+// cache.c: further functions of the module.
+
+extern PyMethodDef cache_functions[];
+
 // devices.c
 
 fr_device_ref device_at(int index);

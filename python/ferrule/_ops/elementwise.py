@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
+from ferrule._cache import answers
 from ferrule._ops.operation import VALUE, VALUES, cast, operation, widened
 from ferrule._source import located
 from ferrule._tensor import Tensor, TensorLike
@@ -55,10 +56,8 @@ def _function(name: str, summary: str) -> Callable[..., Tensor]:
 
 @functools.cache
 def table() -> dict[str, Callable[..., Tensor]]:
-    """A function for each row and each alias. Loads the compiler."""
-    from ferrule import _compiler
-
-    rows = _compiler.elementwise_table()
+    """A function for each row and each alias."""
+    rows = answers.elementwise_table()
     functions = {name: _function(name, summary) for name, (summary, _) in rows.items()}
     return functions | {alias: functions[name] for alias, name in ALIASES.items()}
 
@@ -81,10 +80,8 @@ positive = copy
 
 def result_type(*operands: Tensor | DTypeLike) -> DType:
     """The dtype that tensors of these dtypes promote to."""
-    from ferrule import _compiler
-
     codes = [DType.from_numpy(x.dtype if isinstance(x, Tensor) else x).value for x in operands]
-    return DType(functools.reduce(_compiler.promote, codes, DType.bool.value))
+    return DType(functools.reduce(answers.promote, codes, DType.bool.value))
 
 
 @operation(x=VALUE)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ferrule._compiler import _Index
 
 # fr_index_kind
-_Kind = enum.IntEnum("_Kind", "SLICE AT NEW_AXIS ELLIPSIS TENSOR", start=0)
+_Kind = enum.Enum("_Kind", "SLICE AT NEW_AXIS ELLIPSIS TENSOR", start=0)
 
 _INT64_MAX = 2**63 - 1
 
@@ -52,13 +52,13 @@ def _position(position: object) -> int | str | None:
 
 def _encode(item: Any) -> _Index:
     if item is None or item is Ellipsis:
-        return _Kind.NEW_AXIS if item is None else _Kind.ELLIPSIS, None, None, None
+        return _Kind.NEW_AXIS.value if item is None else _Kind.ELLIPSIS.value, None, None, None
     if isinstance(item, slice):
         step = None if item.step is None else _clamped(item.step)
-        return _Kind.SLICE, _position(item.start), _position(item.stop), step
+        return _Kind.SLICE.value, _position(item.start), _position(item.stop), step
     if is_array(item):
-        return _Kind.TENSOR, building().value(item), None, None
-    return _Kind.AT, _position(item), None, None
+        return _Kind.TENSOR.value, building().value(item), None, None
+    return _Kind.AT.value, _position(item), None, None
 
 
 def _ones_of_indices(shapes: Shapes) -> Pattern:

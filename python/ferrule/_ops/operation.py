@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar
 
+from ferrule._cache import answers
 from ferrule._context import current_trace
 from ferrule._dim import integer, is_listed
 from ferrule._eager import Call, Kernel, Pattern, Shapes, stretched_ones
@@ -85,9 +86,7 @@ def widened(*operands: object) -> tuple[list[Tensor], DType]:
 
     Computing float16 and bfloat16 in float32 makes a composition round once, fused or not.
     """
-    from ferrule import _compiler
-
     tensors = [as_tensor(operand) for operand in operands]
-    dtype = DType(functools.reduce(_compiler.promote, [x.dtype.value for x in tensors]))
+    dtype = DType(functools.reduce(answers.promote, [x.dtype.value for x in tensors]))
     wide = DType.float64 if dtype is DType.float64 else DType.float32
     return [cast(x, wide) for x in tensors], dtype if dtype.is_float() else wide

@@ -25,7 +25,7 @@ from ferrule.dtype import DType, DTypeLike
 from ferrule.errors import ShapeError
 
 # fr_reduction
-_Kind = enum.IntEnum("_Kind", "SUM PROD MAX MIN ARGMAX ARGMIN ANY ALL MAX_OR_LOWEST", start=0)
+_Kind = enum.Enum("_Kind", "SUM PROD MAX MIN ARGMAX ARGMIN ANY ALL MAX_OR_LOWEST", start=0)
 
 
 def _code(dtype: DTypeLike | None) -> int:
@@ -37,7 +37,9 @@ def _reduce(
 ) -> Tensor:
     trace = building()
     axes = None if axis is None else encode_axes(axis)
-    return trace.tensor(trace.builder.reduce(kind, trace.value(x), axes, keepdims, _code(dtype)))
+    return trace.tensor(
+        trace.builder.reduce(kind.value, trace.value(x), axes, keepdims, _code(dtype))
+    )
 
 
 def peak(x: Tensor, axis: Axes | None) -> Tensor:

@@ -23,8 +23,8 @@ Padding: TypeAlias = "SizeLike | Sequence[SizeLike | Sequence[SizeLike]]"
 Window: TypeAlias = tuple[int | str, int, int, int | str, int | str]
 
 # fr_convolution and fr_pooling
-_Convolution = enum.IntEnum("_Convolution", "PLAIN TRANSPOSED WEIGHT_GRADIENT", start=0)
-_Pooling = enum.IntEnum("_Pooling", "MAX ARGMAX MEAN MEAN_UNPADDED", start=0)
+_Convolution = enum.Enum("_Convolution", "PLAIN TRANSPOSED WEIGHT_GRADIENT", start=0)
+_Pooling = enum.Enum("_Pooling", "MAX ARGMAX MEAN MEAN_UNPADDED", start=0)
 
 
 def _for_each(count: int, values: Any, what: str) -> list[Any]:
@@ -101,7 +101,7 @@ def _convolve(
     trace = building()
     operands = trace.value(x), trace.value(y)
     count = integer(groups, "the number of groups")
-    result = trace.tensor(trace.builder.convolution(kind, *operands, windows, count))
+    result = trace.tensor(trace.builder.convolution(kind.value, *operands, windows, count))
     if bias is None:
         return result
     return result + as_tensor(bias).reshape(result.shape[1], *[1] * len(windows))
@@ -185,7 +185,7 @@ def _pool(
     if stride is None:
         stride = [integer(size, "a stride") for size in sizes]
     windows = _windows(sizes, stride, dilation, padding)
-    return trace.tensor(trace.builder.pool(kind, x._value, windows, ceil_mode))
+    return trace.tensor(trace.builder.pool(kind.value, x._value, windows, ceil_mode))
 
 
 @operation(x=VALUE)

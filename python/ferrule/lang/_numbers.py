@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ferrule._cache import answers
 from ferrule.dtype import DType
 from ferrule.lang._source import Refusal
 from ferrule.lang._writer import Operand, current, dtype_text
@@ -167,12 +168,10 @@ def kind_of(value: object) -> Kind:
 
 
 def common_kind(*values: object) -> Kind:
-    from ferrule import _compiler
-
     kinds = [kind_of(value) for value in values]
     dynamic = [value.kind for value in values if isinstance(value, Number)]
     codes = [kind.dtype.value for kind in kinds if not kind.is_weak]
-    strong = DType(functools.reduce(_compiler.promote, codes, DType.bool.value))
+    strong = DType(functools.reduce(answers.promote, codes, DType.bool.value))
     if strong.is_float():
         return Kind(strong)
     if REAL in kinds:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ferrule import _runtime
+from ferrule._cache.artifacts import compile_texts
 from ferrule._devices import Accelerator, DeviceRef
 from ferrule._model import Model
 from ferrule._source import located, put_user_line
@@ -40,14 +41,10 @@ def check_bounds(enabled: bool = True) -> Iterator[None]:
 
 def compile_modules(sources: Sequence[tuple[bytes, str]], target: str | None) -> bytes:
     """One artifact for these texts, each with its file's name. Public functions are its entries."""
-    from ferrule import _compiler
-
     try:
-        artifact = _compiler.compile_texts(tuple((x, os.fsencode(y)) for x, y in sources), target)
+        return compile_texts(tuple((x, os.fsencode(y)) for x, y in sources), target)
     except (FormatError, ShapeError, UnsupportedError) as error:
         raise with_quoted_line(error) from None
-    counters["compiles"] += 1
-    return artifact
 
 
 def target_for(device: DeviceRef) -> str | None:
