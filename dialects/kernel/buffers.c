@@ -138,7 +138,10 @@ static const fr_op_def ops[] = {
      .verify = verify_scratch},
     {.name = "shared",
      .summary = "Uninitialised memory that the threads of a block share.",
+     .description = "`dynamic` memory is asked for at the launch, which on an NVIDIA GPU allows "
+                    "more of it. It is aligned to 1024 bytes.",
      .results = "buffer",
+     .attributes = "dynamic?: unit",
      .traits = FR_ALLOCATES,
      .verify = verify_shared},
     {.name = "view",

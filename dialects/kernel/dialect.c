@@ -1,5 +1,6 @@
 // The kernel dialect's table, and the checks that its ops share.
 #include "dialects/kernel/language.h"
+#include "dialects/kernel/layouts.h"
 #include "dialects/kernel/ops.h"
 
 static bool is_inside(MlirOperation op, const char *ancestor) {
@@ -41,9 +42,11 @@ const fr_dialect_def fr_kernel_dialect = {
     .ops = (const fr_op_table *const[]){&fr_kernel_function_ops, &fr_kernel_loop_ops,
                                         &fr_kernel_buffer_ops, &fr_kernel_access_ops,
                                         &fr_kernel_index_ops, &fr_kernel_device_ops,
-                                        &fr_kernel_scalar_ops, &fr_kernel_atomic_ops, NULL},
+                                        &fr_kernel_scalar_ops, &fr_kernel_atomic_ops,
+                                        &fr_kernel_matrix_ops, NULL},
     .types = (const fr_param_def *const[]){&fr_kernel_buffer_def, &fr_kernel_indices_def, NULL},
-    .attributes = (const fr_param_def *const[]){&fr_kernel_sizes_def, NULL},
+    .attributes = (const fr_param_def *const[]){&fr_kernel_sizes_def, &fr_kernel_fragment_def,
+                                                &fr_kernel_swizzle_def, NULL},
     .materialize_constant = materialize_constant,
     .inlinable = true,
 };

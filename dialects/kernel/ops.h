@@ -15,4 +15,10 @@ bool fr_verify_on_host(MlirOperation op);
 // Emits an error unless operands [first, first + count) are scalar indices.
 bool fr_verify_index_operands(MlirOperation op, size_t first, size_t count);
 
+// matrices.c; they emit errors likewise.
+bool fr_verify_in_blocks(MlirOperation op);
+// The operand is shared memory, and the next an offset into it.
+bool fr_verify_shared_place(MlirOperation op, size_t operand);
+bool fr_verify_pending(MlirOperation op);
+
 #endif

@@ -1,6 +1,6 @@
 # The HIP test double, as 5/libamdhip64.so.5 and 6/libamdhip64.so.6: their interfaces differ.
 ferrule_find_libraries(llvm LLVM)
-add_library(hip-double-objects OBJECT metadata.c modules.c retarget.c threads.c)
+add_library(hip-double-objects OBJECT matrices.c metadata.c modules.c retarget.c threads.c)
 target_include_directories(hip-double-objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_compile_options(hip-double-objects PRIVATE -O2)
 

@@ -118,6 +118,19 @@ hip_error hip_read_code_object(const void *image, hip_module *module);
 hip_error hip_compile_for_host(hip_module *module);
 void hip_release_code(hip_module *module);
 
+// matrices.c
+
+enum { MFMA_LANES = 64, MFMA_ELEMENTS = 4 };
+
+// A lane's elements of A and of B.
+typedef struct hip_factors {
+  uint64_t a, b;
+} hip_factors;
+
+// That lane's elements of A times B.
+void hip_multiply_wave(const hip_factors lanes[MFMA_LANES], bool is_bf16, uint32_t lane,
+                       float out[MFMA_ELEMENTS]);
+
 // threads.c
 
 hip_error hip_run_grid(const hip_kernel *kernel, const unsigned grid[3], const unsigned block[3],
@@ -131,6 +144,7 @@ void hip_barrier(uint32_t site);
 uint32_t hip_permute(uint32_t site, uint32_t byte_address, uint32_t value);
 uint32_t hip_swizzle(uint32_t site, uint32_t value, uint32_t pattern);
 uint32_t hip_read_lane(uint32_t site, uint32_t value, uint32_t lane);
+const float *hip_mfma(uint32_t site, uint32_t is_bf16, uint64_t a, uint64_t b);
 void hip_check_access(const void *address, uint32_t size, uint32_t alignment, uint32_t space);
 
 #endif

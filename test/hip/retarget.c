@@ -44,6 +44,17 @@ static void replace(LLVMValueRef instruction, LLVMValueRef with) {
   LLVMInstructionEraseFromParent(instruction);
 }
 
+static void rewrite_mfma(rewriter *r, LLVMValueRef call, bool is_bf16) {
+  LLVMValueRef arguments[4] = {number(r, ++r->sites), number(r, is_bf16)};
+  for (unsigned i = 0; i < 2; i++)
+    arguments[2 + i] = LLVMBuildBitCast(r->builder, LLVMGetOperand(call, i),
+                                        LLVMInt64TypeInContext(r->context), "");
+  LLVMValueRef address = call_host(r, (uintptr_t)hip_mfma, r->pointer, arguments, 4);
+  LLVMValueRef products = LLVMBuildLoad2(r->builder, LLVMTypeOf(call), address, "");
+  LLVMSetAlignment(products, sizeof(float));
+  replace(call, LLVMBuildFAdd(r->builder, LLVMGetOperand(call, 2), products, ""));
+}
+
 static hip_error rewrite_call(rewriter *r, LLVMValueRef call) {
   enum { SITE = -1 };
   // Each function takes `first`, and then the intrinsic's operands.
@@ -69,6 +80,11 @@ static hip_error rewrite_call(rewriter *r, LLVMValueRef call) {
   const char *name = name_of(LLVMGetCalledValue(call));
   if (strncmp(name, prefix, strlen(prefix)) != 0)
     return hipSuccess;
+  bool is_bf16 = strcmp(name + strlen(prefix), "mfma.f32.16x16x16bf16.1k") == 0;
+  if (is_bf16 || strcmp(name + strlen(prefix), "mfma.f32.16x16x16f16") == 0) {
+    rewrite_mfma(r, call, is_bf16);
+    return hipSuccess;
+  }
   for (size_t i = 0; i < sizeof intrinsics / sizeof *intrinsics; i++) {
     if (strcmp(name + strlen(prefix), intrinsics[i].name) != 0)
       continue;

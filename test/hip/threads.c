@@ -21,6 +21,8 @@ typedef struct thread {
   hip_region stack;
   thread_state state;
   uint32_t id[3], site, source_lane, sent, received;
+  hip_factors factors;
+  float products[MFMA_ELEMENTS];
 } thread;
 
 static thread threads[MAX_THREADS], *self;
@@ -33,6 +35,9 @@ static struct {
   hip_region recent[4]; // allocations
   size_t misses;
   hip_error fault;
+  // Of the wave's latest exchange.
+  hip_factors factors[MFMA_LANES];
+  size_t active_lanes;
 } launch;
 
 static void pause_at(thread_state state, uint32_t site) {
@@ -137,6 +142,17 @@ void hip_check_access(const void *address, uint32_t size, uint32_t alignment, ui
   _longjmp(scheduler, 1);
 }
 
+const float *hip_mfma(uint32_t site, uint32_t is_bf16, uint64_t a, uint64_t b) {
+  self->factors = (hip_factors){a, b};
+  pause_at(AT_PERMUTE, site);
+  if (launch.active_lanes != MFMA_LANES) {
+    fault(hipErrorLaunchFailure, self, "MFMA without a whole wave");
+    _longjmp(scheduler, 1);
+  }
+  hip_multiply_wave(launch.factors, is_bf16, own_lane(), self->products);
+  return self->products;
+}
+
 // Lanes that have parted meet again in the order of the code. One that is elsewhere reads as 0.
 static bool exchange(thread *wave, size_t lanes) {
   uint32_t site = UINT32_MAX;
@@ -149,9 +165,12 @@ static bool exchange(thread *wave, size_t lanes) {
         source < lanes && wave[source].state == AT_PERMUTE && wave[source].site == site;
     wave[i].received = is_active ? wave[source].sent : 0;
   }
+  launch.active_lanes = 0;
   for (size_t i = 0; i < lanes; i++)
-    if (wave[i].state == AT_PERMUTE && wave[i].site == site)
+    if (wave[i].state == AT_PERMUTE && wave[i].site == site) {
       wave[i].state = READY;
+      launch.factors[launch.active_lanes++] = wave[i].factors;
+    }
   return site != UINT32_MAX;
 }
 

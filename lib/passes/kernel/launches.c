@@ -1,4 +1,5 @@
 #include "lib/passes/kernel/launches.h"
+#include "dialects/kernel/layouts.h"
 
 #include <string.h>
 
@@ -49,6 +50,8 @@ static bool is_written(const fr_call_graph *graph, MlirValue buffer, int calls_l
       writes = callee_writes(graph, user, mlirOpOperandGetOperandNumber(use), calls_left);
     else if (fr_op_is(user, "kernel.transfer"))
       writes = mlirOpOperandGetOperandNumber(use) == FR_TRANSFER_TO;
+    else if (fr_op_is(user, "kernel.copy_async"))
+      writes = mlirOpOperandGetOperandNumber(use) == FR_COPY_TO;
     else
       writes = !fr_op_is(user, "kernel.load") && !fr_op_is(user, "kernel.dim") &&
                !fr_op_is(user, "kernel.prefetch") && !fr_op_is(user, "kernel.fits");

@@ -1,5 +1,6 @@
 // What each op means, in SMT-LIB. An op that is not modelled gives any value of its type, which
 // can only make a claim harder to prove.
+#include "dialects/kernel/layouts.h"
 #include "lib/ir/size_terms.h"
 #include "lib/passes/widths/obligations.h"
 
@@ -179,12 +180,21 @@ static const char *conversion_term(fr_query *q, MlirOperation op, const char *x)
   return x;
 }
 
+static const char *swizzle_term(fr_query *q, MlirOperation op, const char *x) {
+  const char *flips = number(q, fr_swizzle_mask(fr_swizzle_of(fr_get_attr(op, "layout"))));
+  const char *name = any_of_type(q, fr_result(op, 0));
+  fr_query_assert(q, TERM("(=> (>= %s 0) (<= 0 %s (+ %s %s)))", x, name, x, flips));
+  return name;
+}
+
 static const char *result_term(fr_query *q, fr_frame *frame, MlirValue value, size_t part) {
   MlirOperation op = fr_definer(value);
   if (fr_op_is(op, "kernel.rebind"))
     return fr_smt_term(q, frame, fr_operand(op, 0), part);
   if (fr_op_is(op, "arith.constant") || fr_is_hardware_id(op))
     return constant_term(q, op);
+  if (fr_op_is(op, "kernel.swizzle"))
+    return swizzle_term(q, op, fr_smt_term(q, frame, fr_operand(op, 0), 0));
   if (fr_op_is(op, "kernel.fits"))
     return named(q, value, guard_term(q, frame, op));
   if (fr_op_is(op, "kernel.dim") || fr_op_is(op, "kernel.extract"))

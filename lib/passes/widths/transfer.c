@@ -1,6 +1,7 @@
 // The range of an op's result from those of its operands, and what conditions say of ranges.
 //
 // A rebind keeps its number, so it has no range of its own: it is looked through everywhere.
+#include "dialects/kernel/layouts.h"
 #include "lib/passes/widths/ranges.h"
 #include "lib/passes/widths/widths.h"
 
@@ -152,6 +153,12 @@ static bool exact_result(fr_analysis *a, MlirOperation op, int depth, fr_range *
   if (fr_op_is(op, "kernel.dim") || fr_op_is(op, "kernel.extract")) {
     *out = ranges_at_depth(a, first, depth)->parts[fr_part_taken(op)];
     return true;
+  }
+  if (fr_op_is(op, "kernel.swizzle")) {
+    fr_range offset = scalar_range(a, first, depth);
+    fr_exact flips = fr_swizzle_mask(fr_swizzle_of(fr_get_attr(op, "layout")));
+    *out = fr_range_join(fr_range_add(offset, fr_range_between(0, flips)), fr_range_between(0, 0));
+    return offset.least >= 0;
   }
   if (fr_keeps_number(op)) {
     *out = scalar_range(a, first, depth);

@@ -7,7 +7,7 @@ enum { ANY_MULTIPLE = 1 << 10, DEEPEST = 24 };
 
 typedef struct aligner {
   const fr_gpu_loop *loop;
-  MlirOperation branch; // around the wide variant
+  MlirOperation branch; // around the wide variant, or the loop that is to be scheduled
   fr_map factors;
   fr_value_list conditions; // values from outside it that must be multiples of the lanes
   int64_t lanes;
@@ -90,23 +90,32 @@ static bool require_multiple(aligner *a, MlirValue value, int depth) {
   return require_multiple(a, fr_operand(op, last - 1), depth - 1);
 }
 
+static bool is_wide_and_unmarked(MlirOperation op) {
+  fr_access access;
+  return fr_match_access(op, &access) && !fr_get_attr(op, FR_KERNEL_ALIGNED).ptr &&
+         mlirTypeIsAVector(fr_type(access.stored.ptr ? access.stored : fr_result(op, 0)));
+}
+
+void fr_assume_aligned(fr_arena *arena, MlirOperation op) {
+  fr_op_list ops = fr_collect_ops(arena, op, NULL);
+  for (size_t i = 0; i < ops.count; i++)
+    if (is_wide_and_unmarked(ops.items[i]))
+      fr_set_attr(ops.items[i], FR_KERNEL_ALIGNED, mlirUnitAttrGet(mlirOperationGetContext(op)));
+}
+
 static bool align_accesses(aligner *a) {
   fr_op_list ops = fr_collect_ops(a->loop->arena, a->branch, NULL);
   for (size_t i = 0; i < ops.count; i++) {
-    MlirOperation op = ops.items[i];
-    fr_access access;
-    if (!fr_match_access(op, &access) || fr_get_attr(op, FR_KERNEL_ALIGNED).ptr ||
-        !mlirTypeIsAVector(fr_type(access.stored.ptr ? access.stored : fr_result(op, 0))))
-      continue;
-    if (mlirTypeIsAVector(fr_type(access.offset)) || !require_multiple(a, access.offset, DEEPEST))
+    MlirValue offset = fr_access_of(ops.items[i]).offset;
+    if (is_wide_and_unmarked(ops.items[i]) &&
+        (mlirTypeIsAVector(fr_type(offset)) || !require_multiple(a, offset, DEEPEST)))
       return false;
-    fr_set_attr(op, FR_KERNEL_ALIGNED, mlirUnitAttrGet(mlirOperationGetContext(op)));
   }
+  fr_assume_aligned(a->loop->arena, a->branch);
   return true;
 }
 
-static MlirValue emit_condition(const aligner *a) {
-  fr_builder b = fr_builder_before(a->branch);
+static MlirValue emit_condition(fr_builder b, const aligner *a) {
   MlirValue all = {0}, lanes = fr_const_index(&b, a->lanes), zero = fr_const_index(&b, 0);
   for (size_t i = 0; i < a->conditions.count; i++) {
     MlirValue rest = fr_binary(&b, "arith.remsi", fr_to_index(&b, a->conditions.items[i]), lanes);
@@ -137,9 +146,36 @@ void fr_emit_variants(fr_emitter *e, const fr_gpu_loop *loop, unsigned lanes, fr
     FR_FOR_EACH_OP(op, branch.then.block) { mlirOperationMoveBefore(op, branch.op); }
     mlirOperationDestroy(branch.op);
   } else {
-    mlirOperationSetOperand(branch.op, 0, emit_condition(&a));
+    mlirOperationSetOperand(branch.op, 0, emit_condition(fr_builder_before(branch.op), &a));
     fr_yield(&branch.then, FR_NO_VALUES);
     emit(fr_nested_emitter(e, branch.otherwise), data, 1, &whole);
     fr_yield(&branch.otherwise, FR_NO_VALUES);
   }
+}
+
+static bool align_runs(aligner *a, MlirOperation along, size_t counter) {
+  fr_map_put(a->loop->arena, &a->factors, fr_argument(fr_body(along, 0), counter).ptr, &a->lanes);
+  fr_estimate strides = fr_strides_along(a->loop->arena, along, counter);
+  for (size_t i = 0; i < a->loop->accesses.count; i++) {
+    MlirValue offset = fr_access_of(a->loop->accesses.items[i]).offset;
+    if (fr_stride_in(&strides, offset) && !require_multiple(a, offset, DEEPEST))
+      return false;
+  }
+  return require_multiple(a, fr_operand(along, counter), DEEPEST);
+}
+
+unsigned fr_aligned_lanes(fr_emitter *e, const fr_gpu_loop *loop, MlirOperation along,
+                          size_t counter, MlirValue *condition) {
+  unsigned lanes = fr_widest_lanes(loop, along, counter);
+  for (; lanes > 1; lanes /= 2) {
+    aligner a = {.loop = loop, .branch = loop->op, .lanes = lanes};
+    if (!align_runs(&a, along, counter) || (a.conditions.count && !condition))
+      continue;
+    for (size_t i = 0; i < a.conditions.count; i++)
+      a.conditions.items[i] = fr_uniform_index(e, a.conditions.items[i]);
+    if (a.conditions.count)
+      *condition = fr_both(&e->b, *condition, emit_condition(e->b, &a));
+    break;
+  }
+  return lanes;
 }

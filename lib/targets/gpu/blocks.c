@@ -1,9 +1,6 @@
 // Builders for launches, for counting through boxes, and for the memory that threads share.
 #include "lib/targets/gpu/schedule.h"
 
-// HIP needs fewer than 2^32 threads along x, and blocks have up to 512.
-enum { MOST_BLOCKS = 1 << 22 };
-
 void fr_box_add(fr_emitter *e, fr_box *box, MlirValue counter, MlirValue extent) {
   box->counters[box->rank] = counter;
   box->extents[box->rank++] = fr_index_max(&e->b, extent, fr_const_index(&e->b, 0));
@@ -69,6 +66,30 @@ void fr_enter_box(fr_emitter *e, const fr_box *box, MlirValue number, MlirValue 
   }
 }
 
+void fr_enter_run(fr_emitter *e, const fr_box *box, MlirValue number, unsigned lanes) {
+  MlirValue positions[FR_MAX_RANK + 1];
+  fr_enter_box(e, box, number, positions);
+  if (lanes == 1)
+    return;
+  e->lanes = lanes;
+  fr_bind(e, box->counters[box->rank - 1],
+          (fr_lanes){.first = positions[box->rank - 1], .stride = fr_const_index(&e->b, 1)});
+}
+
+static fr_emitter *open_arm(fr_emitter *e, fr_builder arm) {
+  arm.before = fr_create(&arm, "scf.yield", (fr_op_spec){0});
+  return fr_nested_emitter(e, arm);
+}
+
+fr_emitter *fr_open_choice(fr_emitter *e, MlirValue condition, fr_emitter **otherwise) {
+  *otherwise = NULL;
+  if (!condition.ptr)
+    return e;
+  fr_branch branch = fr_if_else(&e->b, condition, FR_NO_TYPES);
+  *otherwise = open_arm(e, branch.otherwise);
+  return open_arm(e, branch.then);
+}
+
 fr_emitter *fr_open_if(fr_emitter *e, MlirValue condition) {
   return fr_nested_emitter(e, condition.ptr ? fr_if(&e->b, condition).then : e->b);
 }
@@ -86,21 +107,30 @@ static MlirValue counter_or_zero(fr_builder *b, size_t counter) {
   return fr_extent_or(extent, 0) == 1 ? fr_const_index(b, 0) : fr_argument(b->block, counter);
 }
 
-fr_launched fr_open_blocks(fr_emitter *e, MlirValue count, MlirValue parts, MlirValue x,
-                           MlirValue y) {
+fr_launched fr_open_few_blocks(fr_emitter *e, MlirValue count, MlirValue parts, MlirValue x,
+                               MlirValue y) {
   MlirValue one = fr_const_index(&e->b, 1);
-  MlirValue width = fr_index_min(&e->b, count, fr_const_index(&e->b, MOST_BLOCKS));
+  MlirValue width = fr_index_min(&e->b, count, fr_const_index(&e->b, FR_MOST_BLOCKS));
   fr_values extents = FR_VALUES(width, parts.ptr ? parts : one, one, x, y, one);
-  fr_launched blocks = {.repeats = fr_extent_or(count, INT64_MAX) > MOST_BLOCKS};
+  fr_launched blocks = {0};
   blocks.body = fr_nested_emitter(
       e, fr_kernel_loop(&e->b, "kernel.blocks", FR_BLOCKS_RANK, (fr_op_spec){.operands = extents}));
   fr_builder *b = &blocks.body->b;
+  blocks.op = mlirBlockGetParentOperation(b->block);
   blocks.number = counter_or_zero(b, FR_BLOCK_X);
   blocks.part = counter_or_zero(b, FR_BLOCK_X + 1);
   blocks.x = counter_or_zero(b, FR_THREAD_X);
   blocks.y = counter_or_zero(b, FR_THREAD_X + 1);
+  return blocks;
+}
+
+fr_launched fr_open_blocks(fr_emitter *e, MlirValue count, MlirValue parts, MlirValue x,
+                           MlirValue y) {
+  fr_launched blocks = fr_open_few_blocks(e, count, parts, x, y);
+  blocks.repeats = fr_extent_or(count, INT64_MAX) > FR_MOST_BLOCKS;
   if (blocks.repeats) {
-    blocks.body = fr_open_steps(blocks.body, blocks.number, count, width, FR_NOTHING_CARRIED);
+    blocks.body = fr_open_steps(blocks.body, blocks.number, count,
+                                fr_operand(blocks.op, FR_BLOCK_X), FR_NOTHING_CARRIED);
     blocks.number = fr_counter_of(blocks.body);
   }
   return blocks;

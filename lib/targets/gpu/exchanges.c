@@ -14,10 +14,10 @@ static bool spans_warps(const fr_team *team) {
   return fr_extent_or(team->size, INT64_MAX) > warp_size(team);
 }
 
-static MlirValue shuffle_word(fr_builder *b, const fr_team *team, const char *mode, MlirValue word,
-                              MlirValue lane) {
+MlirValue fr_shuffle_word(fr_builder *b, int64_t warp_size, const char *mode, MlirValue word,
+                          MlirValue lane) {
   MlirType i32 = mlirIntegerTypeGet(b->context, 32);
-  MlirValue width = fr_const_int(b, i32, warp_size(team));
+  MlirValue width = fr_const_int(b, i32, warp_size);
   lane = fr_rebind(b, lane, i32);
   MlirAttribute attr = mlirAttributeParseGet(
       b->context, fr_str(fr_format(b->context, "#gpu<shuffle_mode %s>", mode)));
@@ -35,20 +35,22 @@ static MlirValue shuffle(fr_builder *b, const fr_team *team, const char *mode, M
   MlirType type = fr_type(value), i32 = mlirIntegerTypeGet(b->context, 32),
            i64 = mlirIntegerTypeGet(b->context, 64);
   if (mlirTypeIsAF32(type) || mlirTypeEqual(type, i32))
-    return shuffle_word(b, team, mode, value, lane);
+    return fr_shuffle_word(b, warp_size(team), mode, value, lane);
   if (mlirTypeIsAF64(type)) {
     MlirValue bits = fr_emit(b, "arith.bitcast", i64, FR_VALUES(value));
     return fr_emit(b, "arith.bitcast", type, FR_VALUES(shuffle(b, team, mode, bits, lane)));
   }
   if (!mlirTypeEqual(type, i64)) {
     MlirValue word = fr_emit(b, "arith.extui", i32, FR_VALUES(value));
-    return fr_emit(b, "arith.trunci", type, FR_VALUES(shuffle_word(b, team, mode, word, lane)));
+    return fr_emit(b, "arith.trunci", type,
+                   FR_VALUES(fr_shuffle_word(b, warp_size(team), mode, word, lane)));
   }
   MlirValue shift = fr_const_int(b, i64, 32);
   MlirValue halves[2] = {value, fr_binary(b, "arith.shrui", value, shift)};
   for (size_t i = 0; i < 2; i++) {
     MlirValue word = fr_emit(b, "arith.trunci", i32, FR_VALUES(halves[i]));
-    halves[i] = fr_emit(b, "arith.extui", i64, FR_VALUES(shuffle_word(b, team, mode, word, lane)));
+    halves[i] = fr_emit(b, "arith.extui", i64,
+                        FR_VALUES(fr_shuffle_word(b, warp_size(team), mode, word, lane)));
   }
   return fr_binary(b, "arith.ori", halves[0], fr_binary(b, "arith.shli", halves[1], shift));
 }

@@ -4,6 +4,7 @@
 // Out: such a kernel computes sizes and chooses among variants, which the host will do, around
 //      kernel.blocks whose loops are scf ops. Memory between its launches is a parameter.
 #include "lib/targets/gpu/schedule.h"
+#include "dialects/kernel/layouts.h"
 #include "lib/targets/gpu/passes.h"
 
 #include <string.h>
@@ -140,10 +141,14 @@ static void pass_scratch_in(scheduler *s, const fr_callee *kernel) {
   }
 }
 
-static bool check_op(MlirOperation op, bool is_scheduled) {
+static bool check_op(const fr_gpu *gpu, MlirOperation op, bool is_scheduled) {
   bool is_in_blocks = fr_enclosing(op, "kernel.blocks").ptr;
   if (mlirOperationGetNumSuccessors(op))
     return fr_op_error(op, "a kernel's control flow must be structured, as in scf");
+  if (fr_isa_needed_by(op) & ~gpu->matrix_isas)
+    return fr_op_error(op, "%s has no such instruction", gpu->name);
+  if (fr_get_attr(op, "dynamic").ptr && gpu->shared_bytes == gpu->static_shared_bytes)
+    return fr_op_error(op, "all the shared memory of %s is static", gpu->name);
   if (!is_in_blocks && strncmp(fr_op_name(op), "gpu.", strlen("gpu.")) == 0)
     return fr_op_error(op, "must be inside a kernel.blocks");
   if (is_scheduled && fr_is_kernel_loop(op) && !fr_op_is(op, "kernel.blocks"))
@@ -158,7 +163,7 @@ static bool schedule_kernel(scheduler *s, const fr_callee *kernel) {
   bool is_scheduled = fr_collect_ops(s->arena, kernel->op, "kernel.blocks").count;
   fr_op_list ops = fr_collect_ops(s->arena, kernel->op, NULL);
   for (size_t i = 0; i < ops.count; i++)
-    if (!check_op(ops.items[i], is_scheduled))
+    if (!check_op(&s->gpu, ops.items[i], is_scheduled))
       return false;
   if (!is_scheduled)
     schedule(&s->gpu, kernel);

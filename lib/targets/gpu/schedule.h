@@ -8,6 +8,8 @@
 #include "lib/targets/lanes/lanes.h"
 
 #define FR_BLOCK_THREADS 256
+// HIP needs fewer than 2^32 threads along x, and blocks have up to 512.
+#define FR_MOST_BLOCKS (1 << 22)
 
 // A kernel.parallel at the top of a kernel.
 typedef struct fr_gpu_loop {
@@ -18,6 +20,17 @@ typedef struct fr_gpu_loop {
   size_t rank;
   fr_op_list accesses; // its loads and stores, at any depth
 } fr_gpu_loop;
+
+// indices.c
+
+MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y);
+MlirValue fr_over(fr_builder *b, MlirValue x, int64_t y);
+MlirValue fr_modulo(fr_builder *b, MlirValue x, int64_t y);
+// Whether `extent` is a constant above 0, and a multiple of `step`.
+bool fr_is_multiple(MlirValue extent, int64_t step);
+// False if it never holds. Unless it always does, it is added to `condition`, which may be null.
+bool fr_require_at_least(fr_builder *b, MlirValue value, int64_t limit, MlirValue *condition);
+bool fr_require_at_most(fr_builder *b, MlirValue value, int64_t limit, MlirValue *condition);
 
 // blocks.c
 
@@ -36,8 +49,11 @@ fr_box fr_box_of(fr_emitter *e, MlirOperation loop, size_t fastest, unsigned lan
 MlirValue fr_box_count(fr_builder *b, const fr_box *box);
 // Binds the counters at `number`, and gives `positions` if that is not NULL.
 void fr_enter_box(fr_emitter *e, const fr_box *box, MlirValue number, MlirValue *positions);
+// The same for a box without lanes, at `lanes` positions from `number` on.
+void fr_enter_run(fr_emitter *e, const fr_box *box, MlirValue number, unsigned lanes);
 
 typedef struct fr_launched {
+  MlirOperation op;
   fr_emitter *body;
   MlirValue number, part; // of the block
   MlirValue x, y;         // of the thread
@@ -47,6 +63,9 @@ typedef struct fr_launched {
 // A block of `x` by `y` threads for each of `count` numbers and each of `parts`, which may be null.
 fr_launched fr_open_blocks(fr_emitter *e, MlirValue count, MlirValue parts, MlirValue x,
                            MlirValue y);
+// The same for at most FR_MOST_BLOCKS numbers. They need no closing.
+fr_launched fr_open_few_blocks(fr_emitter *e, MlirValue count, MlirValue parts, MlirValue x,
+                               MlirValue y);
 void fr_close_blocks(fr_launched *blocks);
 void fr_emit_barrier(fr_builder *b);
 // The dtype in which values of `type` wait in memory.
@@ -56,9 +75,17 @@ MlirValue fr_load_aligned(fr_builder *b, MlirType type, MlirValue buffer, MlirVa
 void fr_store_aligned(fr_builder *b, MlirValue value, MlirValue buffer, MlirValue offset);
 // The emitter of the body of an scf.if, which fr_close_loops closes.
 fr_emitter *fr_open_if(fr_emitter *e, MlirValue condition);
-// The same for a loop; fr_counter_of gives its counter.
+// Those of the two arms of one, which need no closing. With a null `condition`, `e` and NULL.
+fr_emitter *fr_open_choice(fr_emitter *e, MlirValue condition, fr_emitter **otherwise);
+// The body of a loop; fr_counter_of gives its counter.
 fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirValue step,
                           fr_carried carried);
+
+// exchanges.c
+
+// `word` has 32 bits. `mode` is that of a gpu.shuffle.
+MlirValue fr_shuffle_word(fr_builder *b, int64_t warp_size, const char *mode, MlirValue word,
+                          MlirValue lane);
 
 // accesses.c
 
@@ -84,6 +111,13 @@ typedef void (*fr_variant)(fr_emitter *e, const void *data, unsigned lanes, fr_v
 // The variant with `lanes` where its accesses are aligned, and that with one lane elsewhere.
 void fr_emit_variants(fr_emitter *e, const fr_gpu_loop *loop, unsigned lanes, fr_variant emit,
                       const void *data);
+
+// As fr_widest_lanes, for accesses that are aligned and runs that are whole. What that asks of
+// symbolic sizes is added to `condition`; if that is NULL, nothing may be asked.
+unsigned fr_aligned_lanes(fr_emitter *e, const fr_gpu_loop *loop, MlirOperation along,
+                          size_t counter, MlirValue *condition);
+// Marks the wide accesses inside `op`, all of whose lanes came from that function.
+void fr_assume_aligned(fr_arena *arena, MlirOperation op);
 
 // The schedules. Those that give a bool have emitted nothing if it is false.
 

@@ -2,6 +2,7 @@
 #include "lib/targets/gpu/target.h"
 #include "ferrule/diagnostics.h"
 #include "lib/bridge/subtarget.h"
+#include "lib/targets/gpu/matmul/tilings.h"
 
 #include <llvm-c/Target.h>
 #include <pthread.h>
@@ -30,6 +31,8 @@ static void note_feature(const char *feature, void *data) {
   fr_gpu *gpu = data;
   if (strcmp(feature, "wavefrontsize64") == 0)
     gpu->warp_size = 64;
+  if (strcmp(feature, "gfx90a-insts") == 0)
+    gpu->matrix_isas = FR_ISA_MFMA;
 }
 
 static bool ask_llvm(fr_gpu *gpu) {
@@ -54,6 +57,10 @@ static fr_status describe_nvidia(fr_arena *arena, const char *number, fr_gpu *gp
   gpu->triple = "nvptx64-nvidia-cuda";
   gpu->static_shared_bytes = 48 << 10;
   gpu->private_bytes = 512 << 10;
+  // Plain PTX also runs on later GPUs, which may have no more than sm_86.
+  bool is_hopper = strcmp(number, "90a") == 0;
+  gpu->shared_bytes = (is_hopper ? 227 : 99) << 10;
+  gpu->matrix_isas = FR_ISA_MMA | (is_hopper ? FR_ISA_WGMMA : 0);
   if (ask_llvm(gpu))
     return FR_OK;
   // A driver compiles plain PTX for any later GPU.
@@ -68,7 +75,7 @@ static fr_status describe_nvidia(fr_arena *arena, const char *number, fr_gpu *gp
 static fr_status describe_amd(const char *number, fr_gpu *gpu) {
   gpu->vendor = FR_GPU_AMD;
   gpu->triple = "amdgcn-amd-amdhsa";
-  gpu->static_shared_bytes = 64 << 10;
+  gpu->static_shared_bytes = gpu->shared_bytes = 64 << 10;
   // The generic targets, such as gfx11-generic, need a later version of the code object.
   if (number[strspn(number, "0123456789abcdef")] || !ask_llvm(gpu))
     return unknown(gpu->name);
@@ -81,11 +88,34 @@ static fr_status describe_amd(const char *number, fr_gpu *gpu) {
   return FR_OK;
 }
 
+static fr_status read_switch(const char *name, bool *out) {
+  const char *text = getenv(name);
+  *out = text && strcmp(text, "1") == 0;
+  if (text && *text && !*out && strcmp(text, "0") != 0)
+    return fr_status_create(FR_CODE_ARGUMENT, "%s is '%s', but must be 0 or 1", name, text);
+  return FR_OK;
+}
+
+static fr_status read_settings(fr_arena *arena, fr_gpu *gpu) {
+  FR_TRY(read_switch("FERRULE_WGMMA", &gpu->uses_wgmma));
+  FR_TRY(read_switch("FERRULE_TF32", &gpu->uses_tf32));
+  const char *name = getenv("FERRULE_MATMUL_TILING");
+  if (!name || !*name)
+    return FR_OK;
+  gpu->tiling = fr_tiling_named(arena, name);
+  return gpu->tiling ? FR_OK
+                     : fr_status_create(FR_CODE_ARGUMENT,
+                                        "FERRULE_MATMUL_TILING is '%s', which is no tiling; "
+                                        "ferrule-opt --gpu-print-tilings lists them",
+                                        name);
+}
+
 fr_status fr_describe_gpu(fr_arena *arena, const char *name, fr_gpu *out) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize_llvm);
 
   *out = (fr_gpu){.name = name, .chip = name, .warp_size = 32};
+  FR_TRY(read_settings(arena, out));
   if (strncmp(name, "sm_", 3) == 0)
     return describe_nvidia(arena, name + 3, out);
   return strncmp(name, "gfx", 3) == 0 ? describe_amd(name + 3, out) : unknown(name);

@@ -15,6 +15,12 @@ typedef struct fr_gpu {
   unsigned warp_size;
   int64_t static_shared_bytes; // the most that a block may declare
   int64_t private_bytes;       // and a thread
+  int64_t shared_bytes;        // with dynamic shared memory, on every GPU that runs the code
+  unsigned matrix_isas;        // a union of fr_matrix_isa
+
+  // From the environment.
+  bool uses_wgmma, uses_tf32;
+  const struct fr_tiling *tiling; // for every product that can take it; may be NULL
 } fr_gpu;
 
 // `name` is NVIDIA's or AMD's, such as sm_90a or gfx942, and is borrowed.

@@ -7,10 +7,9 @@
 #include <string.h>
 
 enum {
-  GLOBAL_SPACE = 1,
-  SHARED_SPACE = 3,
   MOST_PARAMETERS = 500, // drivers take 4096 bytes; the rest go through memory
   WIDEST_ACCESS = 16,
+  DYNAMIC_ALIGNMENT = 1024,
 };
 
 typedef struct outliner {
@@ -20,6 +19,8 @@ typedef struct outliner {
   fr_map inside;
   fr_value_list passed; // on the host: pointers and scalars of 4 or 8 bytes
   MlirValue overflow;   // in the kernel: where those past MOST_PARAMETERS are
+  MlirValue dynamic;    // and where its dynamic shared memory starts
+  int64_t dynamic_bytes;
 } outliner;
 
 static MlirType pointer_in(const fr_builder *b, unsigned space) {
@@ -38,11 +39,11 @@ static MlirValue add_parameter(outliner *o, MlirType type) {
 static MlirValue pass_slot(outliner *o, MlirValue value) {
   fr_builder *b = &o->entry;
   bool is_pointer = mlirTypeEqual(fr_type(value), fr_llvm_pointer(b));
-  MlirType type = is_pointer ? pointer_in(b, GLOBAL_SPACE) : fr_type(value);
+  MlirType type = is_pointer ? pointer_in(b, FR_GLOBAL_SPACE) : fr_type(value);
   int64_t past = (int64_t)o->passed.count - MOST_PARAMETERS;
   FR_PUSH(o->l->arena, o->passed, value);
   if (past == 0)
-    o->overflow = as_generic(b, add_parameter(o, pointer_in(b, GLOBAL_SPACE)));
+    o->overflow = as_generic(b, add_parameter(o, pointer_in(b, FR_GLOBAL_SPACE)));
   MlirValue inside =
       past < 0 ? add_parameter(o, type) : fr_llvm_load_slot(b, type, o->overflow, past);
   return is_pointer ? as_generic(b, inside) : inside;
@@ -136,21 +137,36 @@ static MlirType byte_array(const fr_builder *b, int64_t bytes) {
   return mlirLLVMArrayTypeGet(mlirIntegerTypeGet(b->context, 8), (unsigned)(bytes ? bytes : 1));
 }
 
-static MlirValue emit_shared(outliner *o, int64_t bytes) {
+static MlirValue declare_shared(outliner *o, MlirType type, int64_t alignment,
+                                MlirLLVMLinkage linkage) {
   fr_builder *b = &o->entry, module = fr_builder_before(mlirBlockGetParentOperation(b->block));
   const char *name = fr_format(b->context, "shared_%zu", o->l->symbol_count++);
-  MlirAttribute space = mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 32), SHARED_SPACE);
+  MlirAttribute space = mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 32), FR_SHARED_SPACE);
   fr_create(
       &module, "llvm.mlir.global",
-      (fr_op_spec){.attrs = FR_ATTRS(
-                       {"sym_name", fr_string_attr(b->context, name)},
-                       {"global_type", mlirTypeAttrGet(byte_array(b, bytes))},
-                       {"addr_space", space}, {"alignment", fr_int_attr(b->context, WIDEST_ACCESS)},
-                       {"linkage", mlirLLVMLinkageAttrGet(b->context, MlirLLVMLinkageInternal)}),
+      (fr_op_spec){.attrs = FR_ATTRS({"sym_name", fr_string_attr(b->context, name)},
+                                     {"global_type", mlirTypeAttrGet(type)}, {"addr_space", space},
+                                     {"alignment", fr_int_attr(b->context, alignment)},
+                                     {"linkage", mlirLLVMLinkageAttrGet(b->context, linkage)}),
                    .regions = 1});
   MlirAttribute symbol = mlirFlatSymbolRefAttrGet(b->context, fr_str(name));
-  return as_generic(b, fr_emit_with(b, "llvm.mlir.addressof", pointer_in(b, SHARED_SPACE),
+  return as_generic(b, fr_emit_with(b, "llvm.mlir.addressof", pointer_in(b, FR_SHARED_SPACE),
                                     FR_NO_VALUES, FR_ATTRS({"global_name", symbol})));
+}
+
+static MlirValue emit_shared(outliner *o, int64_t bytes) {
+  return declare_shared(o, byte_array(&o->entry, bytes), WIDEST_ACCESS, MlirLLVMLinkageInternal);
+}
+
+static MlirValue emit_dynamic(outliner *o, int64_t bytes) {
+  fr_builder *b = &o->entry;
+  MlirType byte = mlirIntegerTypeGet(b->context, 8);
+  if (!o->dynamic.ptr)
+    o->dynamic = declare_shared(o, mlirLLVMArrayTypeGet(byte, 0), DYNAMIC_ALIGNMENT,
+                                MlirLLVMLinkageExternal);
+  int64_t start = (o->dynamic_bytes + DYNAMIC_ALIGNMENT - 1) & -DYNAMIC_ALIGNMENT;
+  o->dynamic_bytes = start + bytes;
+  return fr_llvm_offset(b, o->dynamic, byte, fr_const_i64(b, start));
 }
 
 static MlirValue emit_private(outliner *o, int64_t bytes) {
@@ -176,12 +192,15 @@ static bool rewire_body(outliner *o) {
       continue;
     if (fr_get_attr(op, FR_ATTR_SHARED_BYTES).ptr)
       address = emit_shared(o, fr_get_int(op, FR_ATTR_SHARED_BYTES));
+    else if (fr_get_attr(op, FR_ATTR_DYNAMIC_BYTES).ptr)
+      address = emit_dynamic(o, fr_get_int(op, FR_ATTR_DYNAMIC_BYTES));
     else if (fr_get_attr(op, FR_ATTR_SCRATCH_BYTES).ptr)
       address = emit_private(o, fr_get_int(op, FR_ATTR_SCRATCH_BYTES));
     else if (fr_get_attr(op, FR_ATTR_FAILURE_RECORD).ptr)
       address = record =
-          record.ptr ? record
-                     : as_generic(&o->entry, add_parameter(o, pointer_in(&o->entry, GLOBAL_SPACE)));
+          record.ptr
+              ? record
+              : as_generic(&o->entry, add_parameter(o, pointer_in(&o->entry, FR_GLOBAL_SPACE)));
     if (address.ptr) {
       fr_builder b = fr_builder_before(op);
       fr_replace(&b, op, FR_VALUES(address));
@@ -295,7 +314,7 @@ static void emit_launch(outliner *o, const char *name, bool can_fail) {
     MlirValue extent = fr_operand(o->blocks, i);
     geometry[i] = fr_index_max(b, fr_resize(b, extent, fr_type(extent), fr_i64(b)), zero);
   }
-  geometry[FR_ABI_SHARED_BYTES] = zero;
+  geometry[FR_ABI_SHARED_BYTES] = fr_const_i64(b, o->dynamic_bytes);
   MlirValue device = fr_const_i64(b, fr_device_of(o->blocks));
   MlirValue site = fr_site(o->l, b, FR_CODE_ARGUMENT, "");
   if (o->overflow.ptr)

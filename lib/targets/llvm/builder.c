@@ -6,6 +6,9 @@
 MlirType fr_llvm_pointer(const fr_builder *b) { return mlirLLVMPointerTypeGet(b->context, 0); }
 MlirType fr_i64(const fr_builder *b) { return mlirIntegerTypeGet(b->context, 64); }
 MlirValue fr_const_i64(fr_builder *b, int64_t value) { return fr_const_int(b, fr_i64(b), value); }
+MlirValue fr_const_i32(fr_builder *b, int64_t value) {
+  return fr_const_int(b, mlirIntegerTypeGet(b->context, 32), value);
+}
 
 static MlirType signless(MlirType width) {
   return mlirIntegerTypeGet(mlirTypeGetContext(width), fr_width_bits(width));
@@ -115,13 +118,21 @@ MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands
                                 {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)})});
 }
 
+MlirOperation fr_llvm_intrinsic(fr_builder *b, const char *name, fr_values operands,
+                                MlirType result) {
+  MlirAttribute segments =
+      mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){(int32_t)operands.count, 0});
+  return fr_create(b, "llvm.call_intrinsic",
+                   (fr_op_spec){.operands = operands,
+                                .results = {&result, result.ptr != NULL},
+                                .attrs = FR_ATTRS({"intrin", fr_string_attr(b->context, name)},
+                                                  {"operandSegmentSizes", segments},
+                                                  {"op_bundle_sizes",
+                                                   mlirDenseI32ArrayGet(b->context, 0, NULL)})});
+}
+
 MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands) {
-  const int32_t segments[] = {(int32_t)operands.count, 0};
-  return fr_emit_with(
-      b, "llvm.call_intrinsic", result, operands,
-      FR_ATTRS({"intrin", fr_string_attr(b->context, name)},
-               {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
-               {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}));
+  return fr_result(fr_llvm_intrinsic(b, name, operands, result), 0);
 }
 
 MlirValue fr_call_context(const fr_builder *b) { return fr_argument(entry_block(b), 0); }

@@ -103,7 +103,9 @@ static bool convert_scratch(fr_builder *b, MlirOperation op, fr_values operands,
                : replace_with_buffer(b, op, fr_llvm_alloca(b, fr_i64(b), size / 8 + 1), operands,
                                      0);
   MlirAttribute bytes = fr_int_attr(b->context, size);
-  const char *kind = fr_op_is(op, "kernel.shared") ? FR_ATTR_SHARED_BYTES : FR_ATTR_SCRATCH_BYTES;
+  const char *kind = fr_get_attr(op, "dynamic").ptr  ? FR_ATTR_DYNAMIC_BYTES
+                     : fr_op_is(op, "kernel.shared") ? FR_ATTR_SHARED_BYTES
+                                                     : FR_ATTR_SCRATCH_BYTES;
   MlirValue stand_in =
       fr_emit_with(b, "llvm.mlir.zero", fr_llvm_pointer(b), FR_NO_VALUES, FR_ATTRS({kind, bytes}));
   return replace_with_buffer(b, op, stand_in, operands, 0);
@@ -207,14 +209,13 @@ static bool convert_view(fr_builder *b, MlirOperation op, fr_values operands,
   return replace_with_buffer(b, op, address_of(b, operands.items[0]), operands, 1);
 }
 
-static MlirValue element_address(fr_builder *b, MlirOperation op, const fr_access *access,
-                                 fr_values operands) {
-  fr_dtype dtype = fr_layout_of(fr_type(access->buffer)).dtype;
-  MlirValue offset = operands.items[access->first_index];
-  if (fr_width_is_unsigned(fr_width_of(fr_type(access->offset))))
-    offset = fr_resize(b, offset, fr_type(fr_operand(op, access->first_index)),
-                       fr_type_like(fr_type(offset), fr_i64(b)));
-  MlirValue base = address_of(b, operands.items[access->first_index - 1]);
+MlirValue fr_llvm_element(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer) {
+  fr_dtype dtype = fr_layout_of(fr_type(fr_operand(op, buffer))).dtype;
+  MlirValue offset = operands.items[buffer + 1];
+  MlirType original = fr_type(fr_operand(op, buffer + 1));
+  if (fr_width_is_unsigned(fr_width_of(original)))
+    offset = fr_resize(b, offset, original, fr_type_like(fr_type(offset), fr_i64(b)));
+  MlirValue base = address_of(b, operands.items[buffer]);
   return fr_llvm_offset(b, base, mlirIntegerTypeGet(b->context, 8 * (unsigned)fr_dtype_size(dtype)),
                         offset);
 }
@@ -281,8 +282,8 @@ static bool convert_load(fr_builder *b, MlirOperation op, fr_values operands,
     return false;
   MlirType type = fr_type(fr_result(op, 0));
   MlirType stored = is_bool(type) ? fr_type_like(type, mlirIntegerTypeGet(b->context, 8)) : type;
-  MlirValue value =
-      emit_load(b, op, &access, operands, element_address(b, op, &access, operands), stored);
+  MlirValue value = emit_load(b, op, &access, operands,
+                              fr_llvm_element(b, op, operands, access.first_index - 1), stored);
   if (is_bool(type))
     value = fr_cmpi(b, FR_NE, value, fr_const_int(b, stored, 0));
   fr_replace(b, op, FR_VALUES(value));
@@ -295,7 +296,8 @@ static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands,
   fr_access access;
   if (!fr_match_access(op, &access) || !access.offset.ptr)
     return false;
-  MlirValue value = operands.items[0], address = element_address(b, op, &access, operands);
+  MlirValue value = operands.items[0],
+            address = fr_llvm_element(b, op, operands, access.first_index - 1);
   MlirType type = fr_type(value);
   if (is_bool(type))
     value = fr_emit(b, "arith.extui", fr_type_like(type, mlirIntegerTypeGet(b->context, 8)),
@@ -331,11 +333,12 @@ static bool convert_prefetch(fr_builder *b, MlirOperation op, fr_values operands
   }
   MlirType i32 = mlirIntegerTypeGet(b->context, 32);
   int64_t locality = fr_get_attr(op, "distant").ptr ? 2 : 3;
-  fr_create(b, "llvm.intr.prefetch",
-            (fr_op_spec){.operands = FR_VALUES(element_address(b, op, &access, operands)),
-                         .attrs = FR_ATTRS({"rw", mlirIntegerAttrGet(i32, 0)},
-                                           {"hint", mlirIntegerAttrGet(i32, locality)},
-                                           {"cache", mlirIntegerAttrGet(i32, 1)})});
+  fr_create(
+      b, "llvm.intr.prefetch",
+      (fr_op_spec){.operands = FR_VALUES(fr_llvm_element(b, op, operands, access.first_index - 1)),
+                   .attrs = FR_ATTRS({"rw", mlirIntegerAttrGet(i32, 0)},
+                                     {"hint", mlirIntegerAttrGet(i32, locality)},
+                                     {"cache", mlirIntegerAttrGet(i32, 1)})});
   fr_erase(b, op);
   return true;
 }

@@ -17,7 +17,10 @@
 // thread and a block's shared memory, with their sizes, and where a GPU records a failed check.
 #define FR_ATTR_SCRATCH_BYTES "ferrule.scratch_bytes"
 #define FR_ATTR_SHARED_BYTES "ferrule.shared_bytes"
+#define FR_ATTR_DYNAMIC_BYTES "ferrule.dynamic_bytes"
 #define FR_ATTR_FAILURE_RECORD "ferrule.failure_record"
+
+enum { FR_GLOBAL_SPACE = 1, FR_SHARED_SPACE = 3 };
 
 typedef FR_ARRAY(MlirAttribute) fr_attr_list;
 
@@ -35,6 +38,7 @@ typedef struct fr_lowering {
 MlirType fr_llvm_pointer(const fr_builder *b);
 MlirType fr_i64(const fr_builder *b);
 MlirValue fr_const_i64(fr_builder *b, int64_t value);
+MlirValue fr_const_i32(fr_builder *b, int64_t value);
 MlirType fr_llvm_type(MlirType type, void *unused);
 // `offset` is an integer or a vector of them, and counts values of type `element`.
 MlirValue fr_llvm_offset(fr_builder *b, MlirValue pointer, MlirType element, MlirValue offset);
@@ -53,10 +57,17 @@ MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types paramet
 // To `symbol` or, if that is NULL, to the first of `operands`. `result` may be null.
 MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands, MlirType result);
 MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands);
+// One that may have no result.
+MlirOperation fr_llvm_intrinsic(fr_builder *b, const char *name, fr_values operands,
+                                MlirType result);
 MlirValue fr_call_context(const fr_builder *b);
 // A member of the fr_abi_call, by its offset.
 MlirValue fr_context_member(fr_builder *b, size_t offset);
 MlirOperation fr_call_runtime(fr_builder *b, size_t member, fr_values arguments, MlirType result);
+
+// memory.c
+// The address of an element. Operand `buffer` of `op` is followed by the offset.
+MlirValue fr_llvm_element(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer);
 
 // indices.c
 MlirValue fr_llvm_multiply(fr_builder *b, MlirValue x, MlirValue y, MlirValue *overflowed);
@@ -76,7 +87,8 @@ typedef struct fr_conversion_rules {
   const fr_conversion_rule *items;
   size_t count;
 } fr_conversion_rules;
-extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effects_to_llvm;
+extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effects_to_llvm,
+    fr_matrices_to_llvm;
 
 // tasks.c
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.

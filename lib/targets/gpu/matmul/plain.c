@@ -1,11 +1,10 @@
-// The schedule of a matrix product.
+// A matrix product without tensor cores.
 //
 // A block of 16 by 16 threads takes a square of the result. For each stretch of the depth, the
 // threads compute the factors' elements into shared memory, while the next stretch is already on
 // its way into registers. Each thread sums 4 by 4 or 8 by 8 products, in the order of their terms.
 // The sums pass through shared memory, so that the rest of the kernel runs along whole rows.
-#include "lib/targets/gpu/schedule.h"
-#include "lib/targets/lanes/products.h"
+#include "lib/targets/gpu/matmul/matmul.h"
 
 enum {
   SIDE_THREADS = 16,
@@ -15,8 +14,6 @@ enum {
   DEPTH_RUN = 8,
   MOST_BANDS = 2,
   MOST_SUMS = MOST_BANDS * MOST_BANDS * RUN,
-  FEWEST_ROWS = 8, // a product with fewer is bound by memory, like a sum
-  FEWEST_RESULTS = 512,
   ENOUGH_BLOCKS = 128,
 };
 
@@ -41,20 +38,9 @@ typedef struct schedule {
   MlirValue x, y, thread;
 } schedule;
 
-static MlirValue plus(fr_builder *b, MlirValue x, int64_t y) {
-  return fr_index_add(b, x, fr_const_index(b, y));
-}
-static MlirValue over(fr_builder *b, MlirValue x, int64_t y) {
-  return fr_index_div(b, x, fr_const_index(b, y));
-}
-static MlirValue modulo(fr_builder *b, MlirValue x, int64_t y) {
-  return fr_index_rem(b, x, fr_const_index(b, y));
-}
-
 // Null if it always holds.
 static MlirValue is_below(fr_builder *b, MlirValue position, MlirValue count, int64_t tile) {
-  int64_t constant = fr_extent_or(count, 1);
-  return constant && constant % tile == 0 ? (MlirValue){0} : fr_cmpi(b, FR_SLT, position, count);
+  return fr_is_multiple(count, tile) ? (MlirValue){0} : fr_cmpi(b, FR_SLT, position, count);
 }
 
 // Neighbouring threads fetch neighbours in memory, and store them to different banks.
@@ -65,11 +51,12 @@ static void plan_fetches(fr_emitter *e, const schedule *s, factor *f) {
     MlirValue within;
     if (f->runs_along_depth) {
       int64_t runs = s->stretch / DEPTH_RUN;
-      fetch->k = plus(b, modulo(b, s->thread, DEPTH_RUN), i % runs * DEPTH_RUN);
-      within = plus(b, over(b, s->thread, DEPTH_RUN), i / runs * (FR_BLOCK_THREADS / DEPTH_RUN));
+      fetch->k = fr_plus(b, fr_modulo(b, s->thread, DEPTH_RUN), i % runs * DEPTH_RUN);
+      within =
+          fr_plus(b, fr_over(b, s->thread, DEPTH_RUN), i / runs * (FR_BLOCK_THREADS / DEPTH_RUN));
     } else {
-      fetch->k = plus(b, over(b, s->thread, s->side), i * (FR_BLOCK_THREADS / s->side));
-      within = modulo(b, s->thread, s->side);
+      fetch->k = fr_plus(b, fr_over(b, s->thread, s->side), i * (FR_BLOCK_THREADS / s->side));
+      within = fr_modulo(b, s->thread, s->side);
     }
     fetch->place = fr_index_add(b, fr_index_scale(b, fetch->k, s->pitch), within);
     MlirValue position = fr_index_add(b, f->first, within);
@@ -107,7 +94,7 @@ static void multiply_stretch(fr_emitter *e, const schedule *s, MlirValue *sums) 
     MlirValue start = fr_index_add(b, line, fr_index_scale(b, side ? s->x : s->y, RUN));
     for (int64_t band = 0; band < s->bands; band++)
       runs[side][band] =
-          fr_load_aligned(b, type, s->factors[side].shared, plus(b, start, band * BAND));
+          fr_load_aligned(b, type, s->factors[side].shared, fr_plus(b, start, band * BAND));
   }
   for (int64_t row = 0; row < s->bands * RUN; row++) {
     MlirValue left = fr_splat(b, fr_lane_at(b, runs[0][row / RUN], row % RUN), RUN);
@@ -133,7 +120,7 @@ static void emit_sums(fr_emitter *e, const schedule *s, MlirValue *state) {
       fr_kernel_store(b, fetched[side * FETCHED + i], s->factors[side].shared,
                       s->factors[side].fetches[i].place, (MlirValue){0});
   fr_emit_barrier(b);
-  fetch_stretch(b, s, plus(b, fr_counter_of(stretch), s->stretch), fetched);
+  fetch_stretch(b, s, fr_plus(b, fr_counter_of(stretch), s->stretch), fetched);
   multiply_stretch(stretch, s, state);
   fr_emit_barrier(b);
   fr_close_loops(e, stretch, carried);
@@ -155,19 +142,19 @@ static void emit_rest(fr_emitter *e, const schedule *s, const MlirValue *sums) {
     for (int64_t other = 1; other < s->bands * RUN; other++)
       chosen = fr_select(b, fr_cmpi(b, FR_EQ, row, fr_const_index(b, other)),
                          sums[other * s->bands + band], chosen);
-    fr_store_aligned(b, chosen, shared, plus(b, start, band * BAND));
+    fr_store_aligned(b, chosen, shared, fr_plus(b, start, band * BAND));
   }
   fr_emit_barrier(b);
 
-  MlirValue band_start = fr_index_scale(b, over(b, row, RUN), BAND);
-  MlirValue first_row = fr_index_add(b, band_start, modulo(b, row, RUN));
+  MlirValue band_start = fr_index_scale(b, fr_over(b, row, RUN), BAND);
+  MlirValue first_row = fr_index_add(b, band_start, fr_modulo(b, row, RUN));
   MlirValue end = fr_const_index(b, SIDE_THREADS * s->side);
   fr_emitter *each =
       fr_open_steps(turn, s->thread, end, fr_const_index(b, FR_BLOCK_THREADS), FR_NOTHING_CARRIED);
   b = &each->b;
   MlirValue place = fr_counter_of(each), positions[2], exists = {0};
-  positions[0] = fr_index_add(b, first_row, fr_index_scale(b, over(b, place, s->side), RUN));
-  positions[1] = modulo(b, place, s->side);
+  positions[0] = fr_index_add(b, first_row, fr_index_scale(b, fr_over(b, place, s->side), RUN));
+  positions[1] = fr_modulo(b, place, s->side);
   for (size_t side = 0; side < 2; side++) {
     const factor *f = &s->factors[side];
     positions[side] = fr_index_add(b, f->first, positions[side]);
@@ -204,8 +191,8 @@ static void emit_tiles(fr_emitter *e, schedule *s, fr_box tiles) {
   e = blocks.body;
   b = &e->b;
   s->thread = blocks.x;
-  s->x = modulo(b, s->thread, SIDE_THREADS);
-  s->y = over(b, s->thread, SIDE_THREADS);
+  s->x = fr_modulo(b, s->thread, SIDE_THREADS);
+  s->y = fr_over(b, s->thread, SIDE_THREADS);
   MlirValue positions[FR_MAX_RANK + 1], state[MOST_SUMS + 2 * FETCHED];
   fr_enter_box(e, &tiles, blocks.number, positions);
   for (size_t side = 0; side < 2; side++) {
@@ -219,61 +206,14 @@ static void emit_tiles(fr_emitter *e, schedule *s, fr_box tiles) {
   fr_close_blocks(&blocks);
 }
 
-// The loads that `value` is computed from, inside the sum.
-static void collect_loads(const schedule *s, MlirValue value, fr_map *seen, fr_op_list *loads) {
-  MlirOperation op = fr_definer(value);
-  if (!op.ptr || !fr_is_inside(op, s->product.reduce) || fr_map_get(seen, op.ptr))
-    return;
-  fr_map_put(s->loop->arena, seen, op.ptr, op.ptr);
-  if (fr_op_is(op, "kernel.load"))
-    FR_PUSH(s->loop->arena, *loads, op);
-  for (size_t i = 0; i < fr_operand_count(op); i++)
-    collect_loads(s, fr_operand(op, i), seen, loads);
-}
-
-static void describe_factor(fr_emitter *e, schedule *s, factor *f, size_t last_counter) {
-  fr_op_list loads = {0};
-  collect_loads(s, f->element, &(fr_map){0}, &loads);
-  f->runs_along_depth =
-      last_counter == SIZE_MAX || fr_traffic(e->arena, loads, s->product.reduce, 0) <
-                                      fr_traffic(e->arena, loads, s->loop->op, last_counter);
-  f->count = fr_box_count(&e->b, &f->outer);
-}
-
-bool fr_schedule_matmul(fr_emitter *e, const fr_gpu_loop *loop) {
-  schedule s = {.loop = loop};
-  if (!fr_match_product(e->arena, NULL, loop->op, &s.product))
-    return false;
-  factor *left = &s.factors[0], *right = &s.factors[1];
-  fr_box batches = {0};
-  size_t last_row = SIZE_MAX;
-  for (size_t i = 0; i < loop->rank; i++) {
-    fr_box *box = i == s.product.column ? &right->outer
-                  : s.product.is_row[i] ? &left->outer
-                                        : &batches;
-    fr_box_add_counter(e, box, loop->op, i);
-    last_row = box == &left->outer ? i : last_row;
+void fr_emit_plain_matmul(fr_emitter *e, const fr_matmul *matmul) {
+  schedule s = {.loop = matmul->loop, .product = matmul->product, .depth = matmul->depth};
+  for (size_t side = 0; side < 2; side++) {
+    const fr_factor *f = &matmul->factors[side];
+    s.factors[side] = (factor){.element = f->element,
+                               .outer = f->lines,
+                               .runs_along_depth = f->runs_along_depth,
+                               .count = f->count};
   }
-  left->element = s.product.lhs;
-  right->element = s.product.rhs;
-  describe_factor(e, &s, left, last_row);
-  describe_factor(e, &s, right, s.product.column);
-  s.depth = fr_uniform_index(e, fr_operand(s.product.reduce, 0));
-
-  int64_t rows = fr_extent_or(left->count, FEWEST_RESULTS);
-  int64_t columns = fr_extent_or(right->count, FEWEST_RESULTS);
-  if (rows < FEWEST_ROWS || columns < FEWEST_ROWS ||
-      (double)rows * (double)columns < FEWEST_RESULTS)
-    return false;
-  if (fr_extent_or(left->count, 0)) {
-    emit_tiles(e, &s, batches);
-    return true;
-  }
-  MlirValue are_few = fr_cmpi(&e->b, FR_SLT, left->count, fr_const_index(&e->b, FEWEST_ROWS));
-  fr_branch branch = fr_if_else(&e->b, are_few, FR_NO_TYPES);
-  fr_schedule_untiled(fr_nested_emitter(e, branch.then), loop);
-  fr_yield(&branch.then, FR_NO_VALUES);
-  emit_tiles(fr_nested_emitter(e, branch.otherwise), &s, batches);
-  fr_yield(&branch.otherwise, FR_NO_VALUES);
-  return true;
+  emit_tiles(e, &s, matmul->batches);
 }

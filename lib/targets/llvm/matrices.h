@@ -1,0 +1,15 @@
+// What the conversions of the tensor cores' ops share.
+#ifndef FERRULE_TARGETS_LLVM_MATRICES_H
+#define FERRULE_TARGETS_LLVM_MATRICES_H
+
+#include "lib/targets/llvm/to_llvm.h"
+
+// As fr_llvm_element, in an address space.
+MlirValue fr_address_in(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer,
+                        unsigned space);
+void fr_unpack_lanes(fr_builder *b, MlirValue vector, MlirValue *lanes);
+MlirType fr_struct_of(MlirType field, size_t count);
+// A vector of up to four of a struct's fields, from `first` on.
+MlirValue fr_pack_fields(fr_builder *b, MlirValue fields, int64_t first, MlirType vector);
+
+#endif
