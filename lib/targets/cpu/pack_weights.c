@@ -178,13 +178,26 @@ static MlirValue read_panels(const packer *p, MlirValue packed, MlirOperation us
   return read;
 }
 
+// The launches so far whose arguments may be these.
+static fr_op_list *launches_like(fr_arena *arena, fr_map *all, const MlirValue *arguments,
+                                 size_t count) {
+  uintptr_t hash = 0;
+  for (size_t i = 0; i < count; i++)
+    hash = (hash * 31) + (uintptr_t)arguments[i].ptr;
+  const void *key = (const void *)(hash | 1); // NOLINT(performance-no-int-to-ptr)
+  if (!fr_map_get(all, key))
+    fr_map_put(arena, all, key, FR_NEW(arena, fr_op_list, 1));
+  return fr_map_get(all, key);
+}
+
 // Launches that pack the same arguments, such as the steps of a recurrent network, share one.
 static MlirValue pack_before(packer *p, MlirOperation launch, MlirOperation packing,
-                             fr_op_list *earlier) {
+                             fr_map *launches) {
   MlirValue *arguments = FR_NEW(p->arena, MlirValue, p->parameters.count + 1);
   for (size_t i = 0; i < p->parameters.count; i++)
     arguments[i + 1] = argument_for(launch, p->parameters.items[i]);
   MlirOperation place = place_for(p, launch);
+  fr_op_list *earlier = launches_like(p->arena, launches, arguments + 1, p->parameters.count);
   for (size_t e = 0; e < earlier->count && is_invariant_at(p, launch); e++) {
     bool is_same =
         mlirOperationGetBlock(earlier->items[e]).ptr == mlirOperationGetBlock(place).ptr &&
@@ -233,7 +246,7 @@ static MlirValue pack(packer *p, MlirOperation user, size_t operand, int64_t ste
   fr_map_put(p->arena, &p->graph->by_name, fr_symbol_name(packing),
              fr_arena_copy(p->arena, &(fr_callee){.op = packing}, sizeof(fr_callee)));
 
-  fr_op_list launches = {0};
+  fr_map launches = {0};
   for (size_t s = 0; s < p->kernel->sites.count; s++) {
     MlirOperation launch = p->kernel->sites.items[s];
     fr_values old = fr_operands_of(p->arena, launch);

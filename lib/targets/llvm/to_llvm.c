@@ -148,7 +148,7 @@ static void poll_in_loops(fr_lowering *l, MlirOperation host) {
 }
 
 // The body sees its old parameters through casts, which cancel once it is converted too.
-static void replace_function(fr_lowering *l, MlirOperation function) {
+static MlirOperation replace_function(fr_lowering *l, MlirOperation function) {
   fr_builder b = fr_builder_before(function);
   MlirBlock body = fr_body(function, 0);
   const char *entry = entry_symbol(l, function);
@@ -179,6 +179,7 @@ static void replace_function(fr_lowering *l, MlirOperation function) {
   }
   if (entry)
     poll_in_loops(l, converted);
+  return converted;
 }
 
 static bool convert_call(fr_builder *b, MlirOperation op, fr_values operands,
@@ -281,13 +282,20 @@ static bool lower(fr_lowering *l) {
     if (fr_is_host_function(graph.callees.items[i]->op) &&
         !describe_entry(l, &graph, graph.callees.items[i]->op))
       return false;
-  for (size_t i = 0; i < graph.callees.count; i++)
-    if (fr_body(graph.callees.items[i]->op, 0).ptr)
-      replace_function(l, graph.callees.items[i]->op);
+  fr_op_list entries = {0};
+  for (size_t i = 0; i < graph.callees.count; i++) {
+    MlirOperation function = graph.callees.items[i]->op;
+    if (entry_symbol(l, function))
+      FR_PUSH(l->arena, entries, replace_function(l, function));
+    else if (fr_body(function, 0).ptr)
+      replace_function(l, function);
+  }
   branch_between_aggregates(l);
   if (!convert_ops(l))
     return false;
   cancel_casts(l);
+  for (size_t i = 0; i < entries.count; i++)
+    fr_cut_into_pieces(l, entries.items[i]);
   fr_op_list grids = fr_collect_ops(l->arena, l->module, "kernel.grid");
   for (size_t i = 0; i < grids.count; i++)
     fr_outline_grid(l, grids.items[i]);

@@ -94,6 +94,10 @@ extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effec
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.
 void fr_outline_grid(fr_lowering *l, MlirOperation grid);
 
+// pieces.c
+// Does nothing unless the converted entry point is very long.
+void fr_cut_into_pieces(fr_lowering *l, MlirOperation entry);
+
 // blocks.c
 // The same for a kernel.blocks, whose function is in the module's gpu.module.
 void fr_outline_blocks(fr_lowering *l, MlirOperation blocks);
