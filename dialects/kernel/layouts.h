@@ -5,8 +5,8 @@
 
 #include "dialects/kernel/kernel.h"
 
-extern const fr_param_def fr_kernel_fragment_def, fr_kernel_swizzle_def;
-extern const fr_op_table fr_kernel_matrix_ops;
+extern const fr_param_def fr_kernel_fragment_def, fr_kernel_swizzle_def, fr_kernel_tensor_map_def;
+extern const fr_op_table fr_kernel_matrix_ops, fr_kernel_warpgroup_ops;
 
 enum { FR_MOST_LANE_BITS = 6, FR_MOST_ELEMENT_BITS = 3 };
 
@@ -73,5 +73,15 @@ fr_matrix_isa fr_isa_needed_by(MlirOperation op);
 
 // The operands of a kernel.copy_async.
 enum { FR_COPY_TO, FR_COPY_FROM = 2, FR_COPY_MASK = 4 };
+// Those of a kernel.copy_box, and of a kernel.warpgroup_mma.
+enum { FR_BOX_TO = 3, FR_BOX_MAP = 5 };
+enum { FR_WARPGROUP_SUMS = 4 };
+
+// A box is what the tensor memory accelerator copies, and a warpgroup multiplies: rows of 128
+// bytes.
+enum { FR_BOX_COLUMNS = 64, FR_MOST_BOX_ROWS = 256, FR_MOST_MAP_RANK = 5 };
+#define FR_BOX_SWIZZLE ((fr_swizzle){3, 3, 3})
+// Of a kernel.tensor_map.
+size_t fr_map_rank(MlirOperation map);
 
 #endif

@@ -110,5 +110,8 @@ fr_matrix_isa fr_isa_needed_by(MlirOperation op) {
   for (size_t i = 0; i < FR_COUNT(ops); i++)
     if (def == &ops[i] && !(def->traits & FR_PURE))
       return FR_ISA_MMA;
+  for (size_t i = 0; i < fr_kernel_warpgroup_ops.count; i++)
+    if (def == &fr_kernel_warpgroup_ops.items[i])
+      return FR_ISA_WGMMA;
   return 0;
 }

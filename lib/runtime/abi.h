@@ -26,6 +26,18 @@ enum {
   FR_ABI_GEOMETRY_SIZE
 };
 
+// A kernel's parameter of this size is a tensor map. Its slot points to an fr_abi_tensor_map.
+#define FR_ABI_TENSOR_MAP_BYTES 128
+#define FR_ABI_TENSOR_MAP_RANK 5
+
+// The first axis is contiguous, and its stride is the size of an element.
+typedef struct fr_abi_tensor_map {
+  void *address;
+  int64_t rank, swizzle_bytes;
+  uint64_t sizes[FR_ABI_TENSOR_MAP_RANK], strides[FR_ABI_TENSOR_MAP_RANK]; // strides in bytes
+  uint64_t box[FR_ABI_TENSOR_MAP_RANK];
+} fr_abi_tensor_map;
+
 typedef struct fr_abi_call fr_abi_call;
 
 // Runs tasks [begin, end) of a launch. `scratch` belongs to the running thread.

@@ -25,7 +25,7 @@ typedef struct fr_artifact_entry {
 typedef struct fr_artifact_kernel {
   const char *name;
   int64_t site;
-  const int64_t *parameter_sizes; // 4 or 8 each
+  const int64_t *parameter_sizes; // 4, 8 or FR_ABI_TENSOR_MAP_BYTES each
   size_t parameter_count;
   // Then the runtime adds a last parameter: a device pointer to an fr_failure that starts zeroed.
   // The first thread to fail swaps its site + 1 into the first field, and writes the values.

@@ -54,7 +54,8 @@ static bool is_written(const fr_call_graph *graph, MlirValue buffer, int calls_l
       writes = mlirOpOperandGetOperandNumber(use) == FR_COPY_TO;
     else
       writes = !fr_op_is(user, "kernel.load") && !fr_op_is(user, "kernel.dim") &&
-               !fr_op_is(user, "kernel.prefetch") && !fr_op_is(user, "kernel.fits");
+               !fr_op_is(user, "kernel.prefetch") && !fr_op_is(user, "kernel.fits") &&
+               !fr_op_is(user, "kernel.tensor_map");
     if (writes)
       return true;
   }

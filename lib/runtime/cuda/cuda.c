@@ -1,5 +1,6 @@
 // NVIDIA GPUs, through the CUDA Driver API: libcuda.so.1, or the simulator in its place.
 #include "lib/runtime/cuda/copy_kernel.h"
+#include "lib/runtime/cuda/tensor_maps.h"
 #include "lib/runtime/gpu/device.h"
 
 #include <dlfcn.h>
@@ -25,6 +26,7 @@
 typedef struct cuda_api {
   OWN_FUNCTIONS(FIELD)
   int (*device_uuid)(unsigned char *, int);
+  fr_tensor_map_encoder *encode_tensor_map; // may be NULL
   const char *(*simulator_finding)(void);
 } cuda_api;
 
@@ -81,6 +83,7 @@ static const char *bind_functions(fr_gpu_library *library) {
   FR_GPU_GRAPH_FUNCTIONS(BIND_SHARED)
   library->has_graphs = !missing;
   FR_GPU_CAPTURE_FUNCTIONS(BIND_SHARED)
+  fr_bind_symbol(handle, "cuTensorMapEncodeTiled", (void *)&cuda->encode_tensor_map, &missing);
   if (library->is_simulator) {
     fr_bind_symbol(handle, "fr_sim_finding", (void *)&cuda->simulator_finding, &missing);
     fr_bind_symbol(handle, "fr_sim_reuse", (void *)&library->api.simulator_reuse, &missing);
@@ -254,6 +257,10 @@ static int unlock_shared_memory(fr_gpu_device *gpu, void *function) {
   return code ? code : cuda->cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_BYTES, most - fixed);
 }
 
+static int encode_tensor_map(fr_gpu_device *gpu, const fr_abi_tensor_map *tensor, void *out) {
+  return fr_encode_tensor_map(gpu->library, cuda_of(gpu)->encode_tensor_map, tensor, out);
+}
+
 static int copy_from_peer(fr_gpu_device *gpu, void *to, fr_gpu_device *peer, const void *from,
                           size_t bytes, void *stream) {
   return cuda_of(gpu)->cuMemcpyPeerAsync(to, gpu->context, from, peer->context, bytes, stream);
@@ -273,4 +280,5 @@ const fr_gpu_vendor fr_cuda_vendor = {.name = "CUDA",
                                       .locate = locate,
                                       .load = load,
                                       .unlock_shared_memory = unlock_shared_memory,
+                                      .encode_tensor_map = encode_tensor_map,
                                       .copy_from_peer = copy_from_peer};

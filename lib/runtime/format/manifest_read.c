@@ -130,7 +130,9 @@ static void read_state_device(reader *r, const fr_json *json, void *item) {
 }
 
 static void read_parameter_size(reader *r, const fr_json *json, void *item) {
-  require(r, json->kind == FR_JSON_INTEGER && (json->integer == 4 || json->integer == 8),
+  require(r,
+          json->kind == FR_JSON_INTEGER && (json->integer == 4 || json->integer == 8 ||
+                                            json->integer == FR_ABI_TENSOR_MAP_BYTES),
           "parameters");
   *(int64_t *)item = json->integer;
 }

@@ -86,20 +86,42 @@ static fr_status check_geometry(const fr_gpu_device *gpu, const int64_t *geometr
   return FR_OK;
 }
 
+static size_t parameter_count(const fr_artifact_kernel *kernel) {
+  return kernel->parameter_count + kernel->can_fail;
+}
+
+static size_t parameter_size(const fr_artifact_kernel *kernel, size_t index) {
+  return index < kernel->parameter_count ? (size_t)kernel->parameter_sizes[index] : sizeof(void *);
+}
+
+static fr_status pack_tensor_map(fr_gpu_device *gpu, const int64_t *slot, void *out) {
+  const fr_gpu_vendor *vendor = gpu->library->vendor;
+  if (!vendor->encode_tensor_map)
+    return fr_status_create(FR_CODE_UNSUPPORTED, "%s has no tensor maps", vendor->name);
+  const fr_abi_tensor_map *tensor;
+  memcpy((void *)&tensor, slot, sizeof *slot);
+  return fr_gpu_status(gpu, "describing a tensor",
+                       FR_ON_GPU(gpu, vendor->encode_tensor_map(gpu, tensor, out)));
+}
+
 // One buffer, since HIP 5 takes no list of pointers.
-static fr_status pack(const fr_gpu_launch *launch, fr_ready_launch *out) {
-  const fr_artifact_kernel *kernel = &launch->code->kernels[launch->kernel];
+static fr_status pack(fr_gpu_device *gpu, const fr_gpu_launch *launch, fr_ready_launch *out) {
   size_t used = 0;
-  for (size_t i = 0; i < kernel->parameter_count + kernel->can_fail; i++) {
-    bool given = i < kernel->parameter_count;
-    size_t size = given ? (size_t)kernel->parameter_sizes[i] : sizeof(void *);
-    size_t offset = (used + size - 1) & -size;
+  out->has_tensor_maps = false;
+  for (size_t i = 0; i < parameter_count(out->kernel); i++) {
+    size_t size = parameter_size(out->kernel, i), offset = fr_round_up(used, size);
     if (offset + size > sizeof out->parameters)
       return fr_status_create(FR_CODE_UNSUPPORTED, "its parameters take more than %d bytes",
                               FR_MOST_PARAMETER_BYTES);
     memset(out->parameters + used, 0, offset - used);
-    int64_t value = given ? launch->parameters[i] : (int64_t)launch->failure;
-    memcpy(out->parameters + offset, &value, size);
+    int64_t value =
+        i < out->kernel->parameter_count ? launch->parameters[i] : (int64_t)launch->failure;
+    if (size == FR_ABI_TENSOR_MAP_BYTES) {
+      FR_TRY(pack_tensor_map(gpu, &value, out->parameters + offset));
+      out->has_tensor_maps = true;
+    } else {
+      memcpy(out->parameters + offset, &value, size);
+    }
     used = offset + size;
   }
   out->parameter_bytes = used;
@@ -118,15 +140,15 @@ static fr_status allow_shared_memory(fr_gpu_device *gpu, loaded_kernel *kernel) 
 fr_status fr_prepare_launch(fr_gpu_device *gpu, const fr_gpu_launch *launch, fr_ready_launch *out) {
   loaded_kernel *kernel = &launch->module->kernels[launch->kernel];
   out->function = kernel->function;
-  out->name = launch->code->kernels[launch->kernel].name;
+  out->kernel = &launch->code->kernels[launch->kernel];
   for (int i = 0; i < FR_ABI_GEOMETRY_SIZE; i++)
     out->geometry[i] = (unsigned)launch->geometry[i];
   fr_status status = check_geometry(gpu, launch->geometry);
   if (!status)
-    status = pack(launch, out);
+    status = pack(gpu, launch, out);
   if (!status && out->geometry[FR_ABI_SHARED_BYTES])
     status = allow_shared_memory(gpu, kernel);
-  return status ? fr_status_prefix(status, "kernel %s", out->name) : FR_OK;
+  return status ? fr_status_prefix(status, "kernel %s", out->kernel->name) : FR_OK;
 }
 
 size_t fr_launch_bytes(const fr_ready_launch *launch) {
@@ -135,12 +157,20 @@ size_t fr_launch_bytes(const fr_ready_launch *launch) {
 }
 
 void fr_describe_launch(const fr_gpu_device *gpu, fr_ready_launch *launch, fr_kernel_node *out) {
-  *out = (fr_kernel_node){.function = launch->function,
-                          .options = launch->parameter_bytes ? out->option_list : NULL,
-                          .option_list = {(void *)1, launch->parameters, (void *)2,
-                                          &launch->parameter_bytes,
-                                          gpu->library->vendor->end_of_launch_options}};
+  out->function = launch->function;
   memcpy(out->geometry, launch->geometry, sizeof out->geometry);
+  // Only the driver knows where a tensor map goes: ptxas aligns it in the constant bank, in which
+  // the parameters start at an offset.
+  out->values = launch->has_tensor_maps ? out->lists : NULL;
+  out->options = launch->parameter_bytes && !out->values ? out->lists : NULL;
+  void *const options[] = {(void *)1, launch->parameters, (void *)2, &launch->parameter_bytes,
+                           gpu->library->vendor->end_of_launch_options};
+  memcpy((void *)out->lists, (const void *)options, sizeof options);
+  for (size_t i = 0, used = 0; out->values && i < parameter_count(launch->kernel); i++) {
+    size_t size = parameter_size(launch->kernel, i), offset = fr_round_up(used, size);
+    out->values[i] = launch->parameters + offset;
+    used = offset + size;
+  }
 }
 
 fr_status fr_submit_launch(const fr_queue *queue, fr_ready_launch *launch) {
@@ -150,13 +180,13 @@ fr_status fr_submit_launch(const fr_queue *queue, fr_ready_launch *launch) {
   fr_describe_launch(gpu, launch, &node);
   const unsigned *n = node.geometry;
   int code = FR_ON_GPU(gpu, api->launch(node.function, n[0], n[1], n[2], n[3], n[4], n[5], n[6],
-                                        queue->stream, NULL, node.options));
+                                        queue->stream, node.values, node.options));
   if (!code && gpu->waits_after_launch && !queue->is_captured)
     code = FR_ON_GPU(gpu, api->stream_wait(queue->stream));
   fr_status status = fr_gpu_status(gpu, "launching it", code);
   if (code <= 0 || (fr_gpu_is_fault(code) && !gpu->waits_after_launch))
     return status;
-  return fr_status_prefix(status, "kernel %s", launch->name);
+  return fr_status_prefix(status, "kernel %s", launch->kernel->name);
 }
 
 fr_status fr_queue_launch(const fr_queue *queue, const fr_gpu_launch *launch) {

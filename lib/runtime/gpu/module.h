@@ -21,13 +21,11 @@ typedef struct fr_gpu_launch {
   void *failure; // for a kernel that can fail
 } fr_gpu_launch;
 
-// The most that every supported GPU takes.
-enum { FR_MOST_PARAMETER_BYTES = 4096 };
-
 // A launch that has been checked, with its parameters as the kernel reads them.
 typedef struct fr_ready_launch {
   void *function;
-  const char *name;
+  const fr_artifact_kernel *kernel;
+  bool has_tensor_maps;
   int64_t site; // for its owner to set
   unsigned geometry[FR_ABI_GEOMETRY_SIZE];
   size_t parameter_bytes;

@@ -65,12 +65,15 @@
   X(executable_launch, cuGraphLaunch, none, void *, void *)                                        \
   X(executable_destroy, cuGraphExecDestroy, none, void *)
 
-// CUDA_KERNEL_NODE_PARAMS_v1, and then what `options` points to.
+// The most that every supported GPU takes.
+enum { FR_MOST_PARAMETER_BYTES = 4096 };
+
+// CUDA_KERNEL_NODE_PARAMS_v1, and then what `values` or `options` points to.
 typedef struct fr_kernel_node {
   void *function;
   unsigned geometry[FR_ABI_GEOMETRY_SIZE];
   void **values, **options;
-  void *option_list[5];
+  void *lists[FR_MOST_PARAMETER_BYTES / sizeof(int32_t)];
 } fr_kernel_node;
 
 enum { FR_EVENT_NO_TIMING = 2 };
@@ -142,6 +145,8 @@ typedef struct fr_gpu_vendor {
   int (*load)(fr_gpu_device *gpu, const void *image, void **module, fr_text *log);
   // Lets a function have all the dynamic shared memory that there is. May be NULL.
   int (*unlock_shared_memory)(fr_gpu_device *gpu, void *function);
+  // Writes FR_ABI_TENSOR_MAP_BYTES. May be NULL.
+  int (*encode_tensor_map)(fr_gpu_device *gpu, const fr_abi_tensor_map *tensor, void *out);
   // `stream` is that of the entered GPU, which holds `to`.
   int (*copy_from_peer)(fr_gpu_device *gpu, void *to, fr_gpu_device *peer, const void *from,
                         size_t bytes, void *stream);

@@ -59,6 +59,10 @@ static CUresult copy_packed(const sim_function *kernel, void **extra, uint8_t *p
     else
       size = extra[1];
   }
+  SIM_REQUIRE(!kernel->is_overaligned,
+              "ptxas decides where a parameter of %s goes, as it is aligned to more than 16 bytes; "
+              "give a list of pointers",
+              kernel->name);
   size_t given = buffer && size ? *size : 0;
   if (given != kernel->parameter_bytes)
     return SIM_REFUSE(given > kernel->parameter_bytes ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES

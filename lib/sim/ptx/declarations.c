@@ -126,6 +126,7 @@ static sim_slot declare_in_frame(sim_parser *p, sim_name *name, element e, sim_s
 static sim_slot declare_kernel_parameter(sim_parser *p, sim_name *name, element e) {
   sim_symbol symbol = {.kind = SIM_VARIABLE_SYMBOL, .space = SIM_PARAM};
   symbol.slot = place(p, &p->function->parameter_bytes, e);
+  p->function->is_overaligned |= e.alignment > 16;
   symbol.operand = sim_constant_operand(p, SIM_PARAM_BASE + symbol.slot.offset);
   return sim_declare(p, &name->symbol, name->text, symbol)->slot;
 }

@@ -158,6 +158,7 @@ typedef struct sim_function {
   sim_builtin builtin;
   uint32_t entry, end, registers, frame_size, parameter_bytes;
   sim_slots parameters, results, frame_slots;
+  bool is_overaligned; // a parameter asks for more than the start of the parameters has
   uint32_t required_threads[3], most_threads;
   // What it refers to. For a kernel, linking adds what its callees do.
   FR_ARRAY(struct sim_function *) callees;

@@ -115,6 +115,8 @@ static fr_status compile(const fr_gpu *gpu, fr_llvm_unit *unit, fr_code_form for
 
 fr_status fr_gpu_generate_code(fr_arena *arena, const fr_gpu *gpu, MlirOperation module,
                                fr_code_form form, void **bytes, size_t *size) {
+  if (gpu->vendor == FR_GPU_NVIDIA)
+    fr_nvptx_pass_tensor_maps(arena, module);
   if (gpu->vendor == FR_GPU_NVIDIA && form != FR_FORM_LLVM)
     fr_nvptx_attach_lines(arena, module);
   fr_llvm_unit unit;

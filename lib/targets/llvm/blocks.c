@@ -21,6 +21,7 @@ typedef struct outliner {
   MlirValue overflow;   // in the kernel: where those past MOST_PARAMETERS are
   MlirValue dynamic;    // and where its dynamic shared memory starts
   int64_t dynamic_bytes;
+  size_t map_count; // of the first parameters
 } outliner;
 
 static MlirType pointer_in(const fr_builder *b, unsigned space) {
@@ -34,6 +35,10 @@ static MlirValue as_generic(fr_builder *b, MlirValue pointer) {
 
 static MlirValue add_parameter(outliner *o, MlirType type) {
   return mlirBlockAddArgument(o->entry.block, type, o->entry.loc);
+}
+
+static bool is_tensor_map(MlirValue value) {
+  return fr_definer(value).ptr && fr_get_attr(fr_definer(value), FR_ATTR_TENSOR_MAP).ptr;
 }
 
 static MlirValue pass_slot(outliner *o, MlirValue value) {
@@ -176,6 +181,21 @@ static MlirValue emit_private(outliner *o, int64_t bytes) {
                                {"alignment", fr_int_attr(b->context, WIDEST_ACCESS)}));
 }
 
+// They come first, as they cannot go through memory. Threads use their addresses, with no copy.
+static void pass_tensor_maps(outliner *o) {
+  fr_builder *b = &o->entry;
+  fr_op_list users = fr_collect_ops(o->l->arena, o->blocks, "llvm.inline_asm");
+  for (size_t i = 0; i < users.count; i++)
+    for (size_t j = 0; j < fr_operand_count(users.items[i]); j++) {
+      MlirValue map = fr_operand(users.items[i], j);
+      if (!is_tensor_map(map) || fr_map_get(&o->inside, map.ptr))
+        continue;
+      FR_PUSH(o->l->arena, o->passed, map);
+      fr_map_put(o->l->arena, &o->inside, map.ptr, add_parameter(o, fr_llvm_pointer(b)).ptr);
+    }
+  o->map_count = o->passed.count;
+}
+
 // Says whether the kernel can fail.
 static bool rewire_body(outliner *o) {
   fr_op_list ops = fr_collect_ops(o->l->arena, o->blocks, NULL);
@@ -252,6 +272,8 @@ static void finish_function(const outliner *o, const char *name) {
   fr_set_attr(function, "sym_name", fr_string_attr(context, name));
   fr_set_attr(function, "function_type",
               mlirTypeAttrGet(mlirFunctionTypeGet(context, (intptr_t)count, types, 0, NULL)));
+  if (o->map_count)
+    fr_set_attr(function, FR_ATTR_TENSOR_MAPS, fr_int_attr(context, (int64_t)o->map_count));
   fr_set_attr(function, "gpu.kernel", mlirUnitAttrGet(context));
   enum { MOST_THREADS = 1024 };
   int32_t sizes[3];
@@ -295,7 +317,8 @@ static void describe_kernel(const outliner *o, const char *name, MlirValue site,
   int64_t *sizes = FR_NEW(o->l->arena, int64_t, o->passed.count);
   for (size_t i = 0; i < o->passed.count; i++) {
     fr_dtype dtype = fr_dtype_of_type(fr_type(o->passed.items[i]));
-    sizes[i] = (int64_t)(dtype ? fr_dtype_size(dtype) : sizeof(int64_t));
+    sizes[i] = i < o->map_count ? FR_ABI_TENSOR_MAP_BYTES
+                                : (int64_t)(dtype ? fr_dtype_size(dtype) : sizeof(int64_t));
   }
   MlirAttribute parameters = mlirDenseI64ArrayGet(context, (intptr_t)o->passed.count, sizes);
   FR_PUSH(o->l->arena, o->l->gpu_kernels,
@@ -340,6 +363,7 @@ void fr_outline_blocks(fr_lowering *l, MlirOperation blocks) {
   b.block = l->gpu_module;
   o.entry = fr_builder_in_new_block(&b, fr_create(&b, "gpu.func", (fr_op_spec){.regions = 1}), 0,
                                     FR_NO_TYPES);
+  pass_tensor_maps(&o);
   take_fields_on_host(&o);
   bool can_fail = rewire_body(&o);
   move_body(&o);

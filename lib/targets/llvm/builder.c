@@ -1,4 +1,5 @@
 // Builders for the LLVM dialect.
+#include "dialects/kernel/layouts.h"
 #include "lib/targets/llvm/to_llvm.h"
 
 #include <mlir-c/Dialect/LLVM.h>
@@ -17,6 +18,8 @@ static MlirType signless(MlirType width) {
 MlirType fr_llvm_type(MlirType type, void *unused) {
   (void)unused;
   MlirContext context = mlirTypeGetContext(type);
+  if (fr_type_is(type, &fr_kernel_tensor_map_def))
+    return mlirLLVMPointerTypeGet(context, 0);
   if (fr_is_index_list(type))
     return mlirLLVMArrayTypeGet(signless(fr_width_of(type)), (unsigned)fr_index_list_length(type));
   if (!fr_is_buffer(type))

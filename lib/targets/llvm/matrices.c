@@ -6,11 +6,14 @@
 
 enum { MOST_WORDS = 4 };
 
-MlirValue fr_address_in(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer,
-                        unsigned space) {
-  MlirValue address = fr_llvm_element(b, op, operands, buffer);
+MlirValue fr_in_space(fr_builder *b, MlirValue pointer, unsigned space) {
   return fr_emit(b, "llvm.addrspacecast", mlirLLVMPointerTypeGet(b->context, space),
-                 FR_VALUES(address));
+                 FR_VALUES(pointer));
+}
+
+static MlirValue address_in(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer,
+                            unsigned space) {
+  return fr_in_space(b, fr_llvm_element(b, op, operands, buffer), space);
 }
 
 void fr_unpack_lanes(fr_builder *b, MlirValue vector, MlirValue *lanes) {
@@ -101,7 +104,7 @@ static bool convert_load_matrices(fr_builder *b, MlirOperation op, fr_values ope
   const char *intrinsic = fr_format(b->context, "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x%d%s.b16",
                                     (int)mlirShapedTypeGetDimSize(fr_type(fr_result(op, 0)), 0),
                                     fr_get_attr(op, "transposed").ptr ? ".trans" : "");
-  MlirValue address = fr_address_in(b, op, operands, 0, FR_SHARED_SPACE);
+  MlirValue address = address_in(b, op, operands, 0, FR_SHARED_SPACE);
   return replace_with_fields(b, op, intrinsic, FR_VALUES(address));
 }
 
@@ -117,8 +120,8 @@ static bool convert_copy(fr_builder *b, MlirOperation op, fr_values operands,
   (void)converter;
   int bytes = (int)fr_get_int(op, "bytes");
   bool is_masked = operands.count > FR_COPY_MASK;
-  MlirValue arguments[3] = {fr_address_in(b, op, operands, FR_COPY_TO, FR_SHARED_SPACE)};
-  arguments[1] = fr_address_in(b, op, operands, FR_COPY_FROM, FR_GLOBAL_SPACE);
+  MlirValue arguments[3] = {address_in(b, op, operands, FR_COPY_TO, FR_SHARED_SPACE)};
+  arguments[1] = address_in(b, op, operands, FR_COPY_FROM, FR_GLOBAL_SPACE);
   if (is_masked) {
     MlirValue all = fr_const_i32(b, bytes), none = fr_const_i32(b, 0);
     arguments[2] = fr_select(b, operands.items[FR_COPY_MASK], all, none);

@@ -4,9 +4,7 @@
 
 #include "lib/targets/llvm/to_llvm.h"
 
-// As fr_llvm_element, in an address space.
-MlirValue fr_address_in(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer,
-                        unsigned space);
+MlirValue fr_in_space(fr_builder *b, MlirValue pointer, unsigned space);
 void fr_unpack_lanes(fr_builder *b, MlirValue vector, MlirValue *lanes);
 MlirType fr_struct_of(MlirType field, size_t count);
 // A vector of up to four of a struct's fields, from `first` on.

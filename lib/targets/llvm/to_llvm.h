@@ -19,6 +19,10 @@
 #define FR_ATTR_SHARED_BYTES "ferrule.shared_bytes"
 #define FR_ATTR_DYNAMIC_BYTES "ferrule.dynamic_bytes"
 #define FR_ATTR_FAILURE_RECORD "ferrule.failure_record"
+// On the llvm.alloca of an fr_abi_tensor_map.
+#define FR_ATTR_TENSOR_MAP "ferrule.tensor_map"
+// On a GPU's kernel: so many of its first parameters are tensor maps.
+#define FR_ATTR_TENSOR_MAPS "ferrule.tensor_maps"
 
 enum { FR_GLOBAL_SPACE = 1, FR_SHARED_SPACE = 3 };
 
@@ -88,7 +92,7 @@ typedef struct fr_conversion_rules {
   size_t count;
 } fr_conversion_rules;
 extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effects_to_llvm,
-    fr_matrices_to_llvm;
+    fr_matrices_to_llvm, fr_warpgroups_to_llvm;
 
 // tasks.c
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.

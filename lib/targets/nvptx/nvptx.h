@@ -8,5 +8,7 @@
 
 // Gives the locations in a lowered gpu.module the scopes that make them .file and .loc lines.
 void fr_nvptx_attach_lines(fr_arena *arena, MlirOperation module);
+// Makes its kernels take their tensor maps by value, and use them where they are.
+void fr_nvptx_pass_tensor_maps(fr_arena *arena, MlirOperation module);
 
 #endif

@@ -14,6 +14,9 @@ from collections.abc import Iterator
 
 from ferrule import _runtime
 
+# The variables that the compiler reads.
+_SETTINGS = ("FERRULE_MATMUL_TILING", "FERRULE_TF32", "FERRULE_WGMMA")
+
 # In the order of loading, which is also that of their passes.
 _plugins: dict[str, None] = {}
 
@@ -46,7 +49,8 @@ def plugins() -> tuple[str, ...]:
 
 
 def compiler() -> object:
-    return _libraries("ferrule._compiler" in sys.modules), plugins()
+    settings = tuple([os.environ.get(name, "") for name in _SETTINGS])
+    return _libraries("ferrule._compiler" in sys.modules), plugins(), settings
 
 
 host = functools.cache(_runtime.describe_host)

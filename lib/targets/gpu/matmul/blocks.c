@@ -120,6 +120,9 @@ void fr_emit_tiles(fr_emitter *e, fr_tiled *t, bool is_bounded) {
     partials = fr_emit_memory(b, "kernel.scratch", mlirF32TypeGet(b->context),
                               count * t->tiling.lines[0] * t->tiling.lines[1]);
   }
+  bool has_warpgroups = t->tiling.isa == FR_ISA_WGMMA;
+  for (size_t side = 0; has_warpgroups && side < 2; side++)
+    fr_emit_tensor_map(e, t, side);
   MlirValue threads = fr_const_index(b, fr_thread_count(t));
   fr_launched blocks = (is_bounded ? fr_open_few_blocks : fr_open_blocks)(
       e, tiles, t->parts, threads, fr_const_index(b, 1));
@@ -129,7 +132,7 @@ void fr_emit_tiles(fr_emitter *e, fr_tiled *t, bool is_bounded) {
   enter_tile(body, t, blocks.number);
   enter_part(&body->b, t, blocks.part);
   enter_warp(body, t);
-  fr_emit_sums(body, t);
+  (has_warpgroups ? fr_emit_warpgroup_sums : fr_emit_sums)(body, t);
   if (partials.ptr) {
     b = &fr_open_choice(body, is_split, &whole)->b;
     fr_store_partials(b, t, partials,

@@ -33,6 +33,12 @@ const fr_mma *fr_mma_for_matmul(const fr_matmul *matmul);
 // The depth is at least 1.
 void fr_emit_tensor_matmul(fr_emitter *e, const fr_matmul *matmul, const fr_mma *mma);
 
+// A factor as the tensor memory accelerator sees it. The first axis is contiguous.
+typedef struct fr_tensor_map {
+  fr_box axes;
+  MlirValue offset, strides[FR_MOST_MAP_RANK], value;
+} fr_tensor_map;
+
 // One launch of it.
 typedef struct fr_tiled {
   fr_matmul matmul;
@@ -43,6 +49,7 @@ typedef struct fr_tiled {
   MlirValue is_wide;
 
   fr_tiling tiling;
+  fr_tensor_map maps[2];     // for wgmma
   MlirValue tiles[2], parts; // how many, along each side and along the depth
 
   // In a block.
@@ -65,6 +72,15 @@ fr_tile fr_factor_tile(fr_builder *b, const fr_tiled *t, size_t side);
 int64_t fr_stage_size(const fr_tiled *t);
 // Afterwards no copy is under way, and no thread reads the memory.
 void fr_emit_sums(fr_emitter *e, fr_tiled *t);
+
+// warpgroup_sums.c
+// The same with wgmma.
+void fr_emit_warpgroup_sums(fr_emitter *e, fr_tiled *t);
+
+// tensor_maps.c
+// False if that factor, which has full runs, can never have one. Else it may add to `condition`.
+bool fr_plan_tensor_map(fr_emitter *e, fr_tiled *t, size_t side, MlirValue *condition);
+void fr_emit_tensor_map(fr_emitter *e, fr_tiled *t, size_t side);
 
 // results.c
 // The rest of the kernel, for the block's sums.

@@ -60,8 +60,7 @@ static bool can_use(const fr_tiled *t, const fr_tiling *tiling) {
   bool gathers = false;
   for (size_t side = 0; side < 2; side++)
     gathers |= t->feeds[side].run < full_run(t);
-  return fr_tiling_runs_on(tiling, t->matmul.loop->gpu) && tiling->gathers == gathers &&
-         tiling->isa == t->mma->isa;
+  return fr_tiling_runs_on(tiling, t->matmul.loop->gpu) && tiling->gathers == gathers;
 }
 
 static MlirValue count_tiles(fr_builder *b, fr_tiled *t, const fr_tiling *tiling) {
@@ -99,6 +98,9 @@ static fr_emitter *try_tiling(fr_emitter *e, fr_tiled t, const fr_tiling *tiling
                    : tiling->use == FR_ON_REQUEST || !suits(&e->b, &t, count, &condition) ||
                          (condition.ptr && tiling->use != FR_FOR_ANY_SIZES))
     return e;
+  for (size_t side = 0; tiling->isa == FR_ISA_WGMMA && side < 2; side++)
+    if (!fr_plan_tensor_map(e, &t, side, &condition))
+      return e;
   fr_emitter *otherwise, *chosen = fr_open_choice(e, condition, &otherwise);
   fr_emit_tiles(chosen, &t, is_requested || tiling->fewest_tiles);
   return otherwise;
