@@ -1,6 +1,8 @@
 """Give the running interpreter Ferrule's dependencies, and the package in a build folder.
 
 Usage: set_up_venv.py PACKAGE_FOLDER [EXTRA...]
+
+The packages of an extra written as `NAME?` are each tried, and done without if pip cannot.
 """
 
 import importlib.util
@@ -16,16 +18,19 @@ PYPROJECT = Path(__file__).parent.parent / "pyproject.toml"
 INSTALLED = Path(sys.prefix) / "ferrule-requirements.txt"
 
 
-def install(wanted: list[str]) -> None:
+def install(wanted: list[str], *, required: bool = True) -> None:
     installed = INSTALLED.read_text().splitlines() if INSTALLED.exists() else []
     missing = sorted(set(wanted) - set(installed))
     if not missing:
         return
     print(f"tools/dev: installing into .venv: {' '.join(missing)}", file=sys.stderr)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if subprocess.run([*pip, *wanted], check=False).returncode != 0:
+    if subprocess.run([*pip, *wanted], check=False).returncode == 0:
+        INSTALLED.write_text("\n".join(installed + missing))
+    elif required:
         sys.exit("tools/dev: pip could not install them")
-    INSTALLED.write_text("\n".join(installed + missing))
+    else:
+        print(f"tools/dev: going on without {' '.join(missing)}", file=sys.stderr)
 
 
 def try_cpu_pytorch() -> None:
@@ -81,11 +86,15 @@ def register(project: Any, package_folder: str) -> None:
 
 def main(package_folder: str, *extras: str) -> None:
     project = read_project()
-    wanted = project["dependencies"] + requirements_of(project, list(extras))
+    optional = [extra.removesuffix("?") for extra in extras if extra.endswith("?")]
+    needed = [extra for extra in extras if not extra.endswith("?")]
+    wanted = project["dependencies"] + requirements_of(project, needed)
     if set(project["optional-dependencies"]["torch"]) <= set(wanted):
         install(project["dependencies"])  # or else pip would settle for the NumPy beside PyTorch
         try_cpu_pytorch()
     install(wanted)
+    for requirement in requirements_of(project, optional):
+        install([requirement], required=False)
     register(project, package_folder)
 
 

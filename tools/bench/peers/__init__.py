@@ -9,7 +9,15 @@ from typing import Protocol, cast
 from models import Published
 from workloads import Checkpoint, Feed, Operator, Recurrence, Run
 
-NAMES = ("ferrule", "jax", "onnxruntime", "torch", "inductor")
+NAMES = {
+    "ferrule": "Ferrule",
+    "jax": "JAX",
+    "onnxruntime": "ONNX Runtime",
+    "torch": "PyTorch",
+    "inductor": "Inductor",
+    "iree": "IREE",
+    "max": "MAX",
+}
 
 
 class Peer(Hashable, Protocol):
@@ -27,6 +35,10 @@ class Peer(Hashable, Protocol):
     def published(self, work: Published) -> Callable[[], Run]: ...
 
     def rnn(self, work: Recurrence) -> Callable[[], Run]: ...
+
+
+def title(label: str) -> str:
+    return NAMES.get(label, label)
 
 
 def load(name: str) -> Peer:

@@ -35,7 +35,7 @@ def _linear(ops: Ops, weights: dict[str, Array], x: Any, name: str) -> Any:
 
 
 def _minilm(
-    work: MiniLM, ops: Ops, weights: dict[str, Array], tokens: Any, mask: Any, types: Any
+    work: MiniLM, weights: dict[str, Array], ops: Ops, tokens: Any, mask: Any, types: Any
 ) -> Any:
     linear, head_width = partial(_linear, ops, weights), work.WIDTH // work.HEADS
 
@@ -65,7 +65,7 @@ def _minilm(
     return x.reshape((work.batch, work.tokens, work.WIDTH))
 
 
-def _resnet18(work: Published, ops: Ops, weights: dict[str, Array], image: Any) -> Any:
+def _resnet18(work: Published, weights: dict[str, Array], ops: Ops, image: Any) -> Any:
     def convolve(x: Any, name: str, norm: str, stride: int = 1) -> Any:
         """With the batch norm folded in, as ONNX's exporter does for the other peers."""
         variance = weights[f"{norm}.running_var"] + BATCH_NORM_EPSILON
@@ -89,7 +89,8 @@ def _resnet18(work: Published, ops: Ops, weights: dict[str, Array], image: Any) 
     return _linear(ops, weights, pooled.reshape((work.batch, channels)), "fc")
 
 
-def forward_of(work: Published, ops: Ops) -> Callable[..., Any]:
+def forward_of(work: Published) -> Callable[..., Any]:
+    """A function of a peer's Ops and the inputs."""
     if isinstance(work, MiniLM):
-        return partial(_minilm, work, ops, work.weights())
-    return partial(_resnet18, work, ops, work.weights())
+        return partial(_minilm, work, work.weights())
+    return partial(_resnet18, work, work.weights())

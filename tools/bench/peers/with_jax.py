@@ -96,7 +96,7 @@ def operator(work: Operator) -> Callable[[], Run]:
 
 
 def published_program(work: Published) -> Program:
-    return layers.forward_of(work, OPS), work.inputs()
+    return partial(layers.forward_of(work), OPS), work.inputs()
 
 
 def published(work: Published) -> Callable[[], Run]:
