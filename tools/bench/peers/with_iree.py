@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import version
@@ -51,9 +52,13 @@ def _compile(config: Any, weights: object, function: Callable[..., Any], *inputs
         source = path.with_suffix(".mlirbc")
         with source.open("wb") as file:
             module.write_bytecode(file)
-        iree.compiler.compile_file(
-            str(source), input_type="stablehlo", output_file=str(path), extra_args=FLAGS
-        )
+        try:
+            iree.compiler.compile_file(
+                str(source), input_type="stablehlo", output_file=str(path), extra_args=FLAGS
+            )
+        except iree.compiler.CompilerToolError as error:
+            causes = re.findall(r"error: (.*)", str(error)) or [" ".join(str(error).split())]
+            raise NotImplementedError(f"iree-compile fails: {causes[0]}") from error
         source.unlink()
 
     key = module.get_asm(large_elements_limit=16), weights, FLAGS, VERSION, processor()
