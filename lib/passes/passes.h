@@ -37,4 +37,7 @@ bool fr_is_gpu_target(const char *target);
 // On the module: for each kernel, its width and the reason.
 #define FR_ATTR_WIDTH_REPORT "kernel.width_report"
 
+// On a math.exp: its operand is at most 0, or NaN.
+#define FR_ATTR_NONPOSITIVE "kernel.nonpositive"
+
 #endif

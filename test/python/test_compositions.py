@@ -5,7 +5,18 @@ import pytest
 import scipy.special
 
 import ferrule.functional as F
-from harness import FLOATS, assert_near, build, call, check_expressions, exact, f32, run, sample
+from harness import (
+    FLOATS,
+    assert_near,
+    assert_same,
+    build,
+    call,
+    check_expressions,
+    exact,
+    f32,
+    run,
+    sample,
+)
 
 
 def normalised(x, axis=-1):
@@ -116,3 +127,20 @@ def test_logic_and_clipping():
     forms += ["xp.logical_not(x)", "xp.clip(x, -1, 1)", "xp.clip(y, None, 0)", "xp.clip(x, y, 1)"]
     x = np.array([0, 0, 2, -2, np.nan], np.float32)
     check_expressions(forms, {"x": x, "y": np.array([0, 1, 0, -3, 0], np.float32)})
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_exp_below_a_peak_has_the_bits_of_any_exp(dtype):
+    lowest = np.log(np.finfo(dtype).smallest_subnormal)
+    x = np.concatenate([np.linspace(0, 1.1 * lowest, 50_001), [-1e30, -np.inf, -0.0]]).astype(dtype)
+    x = np.stack([x, np.where(x < -5, x, np.nan), np.where(x < -5, x, np.inf)])
+    below, other = run(
+        lambda x, y: (F.exp(x - x.max(1, keepdims=True)), F.exp(x - y.max(1, keepdims=True))), x, x
+    )
+    assert_same(below, other)
+
+
+def test_exp_above_another_rows_peak_overflows():
+    x = np.array([[0, 100], [1, 2]], "float32")
+    (found,) = run(lambda x: F.exp(x - x.max(axis=1)[::-1, None]), x)
+    assert found[0, 1] == np.inf

@@ -20,6 +20,7 @@ from harness import (
     build,
     call,
     exact,
+    f32,
     floats,
     is_float,
     run,
@@ -218,3 +219,14 @@ def test_aliases_are_the_same_functions():
     assert set(ARITY) < set(dir(F))
     with pytest.raises(AttributeError, match="no_such_op"):
         _ = F.no_such_op
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("size", ["n", 2**23 + 5])
+def test_an_output_that_bypasses_the_caches_may_have_any_alignment(size):
+    x = np.arange(2**23 + 5, dtype="float32")
+    model = build(lambda x: x + 1, f32(size))
+    for start in range(0, 17, 4):
+        memory = np.zeros(len(x) + 17, "float32")
+        model.execute(x, out=[memory[start:][: len(x)]])
+        assert np.array_equal(memory, np.pad(x + 1, (start, 17 - start)))

@@ -1,5 +1,6 @@
 // The scalar code of a kernel: indices, loads, and each op's element.
 #include "lib/passes/fusion/emit.h"
+#include "lib/passes/passes.h"
 
 static bool is_own_step(const fr_kernel_writer *w, fr_atom atom) {
   return w->step.value.ptr && fr_size_same(fr_size_of_atom(atom.attr), w->step.index);
@@ -182,6 +183,27 @@ static MlirValue emit_loaded(fr_kernel_writer *w, fr_element *element, MlirValue
   return fr_emit_load(&element->scope->builder, buffer, offset, mask);
 }
 
+// Whether `difference` is an element of a tensor minus a maximum that this element took part in.
+static bool is_below_its_peak(const fr_element *difference) {
+  if (!fr_op_is(difference->tensor->op, "graph.subtract") || difference->inputs.count != 2 ||
+      is_half(difference->tensor->shape.dtype))
+    return false;
+  const fr_element *x = difference->inputs.items[0], *peak = difference->inputs.items[1];
+  while (fr_is_view(peak->tensor) && peak->inputs.count)
+    peak = peak->inputs.items[0];
+  MlirOperation op = peak->tensor->op;
+  if (!fr_op_is(op, "graph.max") || peak->tensor->operands.items[0] != x->tensor)
+    return false;
+  for (size_t d = 0, reduced = 0; d < x->tensor->shape.rank; d++) {
+    if (reduced < fr_graph_int_count(op, "axes") &&
+        fr_graph_int_at(op, "axes", reduced) == (int64_t)d)
+      reduced++;
+    else if (!fr_size_same(x->position[d], peak->position[d - reduced]))
+      return false;
+  }
+  return true;
+}
+
 static MlirValue emit_elementwise(fr_kernel_writer *w, fr_element *element) {
   fr_scalar inputs[3] = {0};
   for (size_t i = 0; i < element->inputs.count; i++) {
@@ -190,6 +212,8 @@ static MlirValue emit_elementwise(fr_kernel_writer *w, fr_element *element) {
   }
   fr_tensor_plan *tensor = element->tensor;
   MlirValue value = fr_graph_emit_elementwise(&element->scope->builder, tensor->op, inputs);
+  if (fr_op_is(tensor->op, "graph.exp") && is_below_its_peak(element->inputs.items[0]))
+    fr_set_attr(fr_definer(value), FR_ATTR_NONPOSITIVE, mlirUnitAttrGet(w->top.context));
   // Softmax subtracts the largest product from each. Were the multiplication fused with that
   // subtraction in one loop only, huge scores would miss their own maximum by a rounding error.
   MlirOperation product = fr_definer(value);

@@ -60,7 +60,7 @@ static MlirValue emit_weights(fr_emitter *e, const task *t, MlirValue shift) {
   fr_emitter *each = open_keys(e, t, count, carried);
   fr_builder *b = &each->b;
   MlirValue none = {0}, scores = fr_kernel_load(b, t->type, t->weights, fr_counter_of(each), none);
-  MlirValue weights = fr_unary(b, "math.exp", fr_binary(b, "arith.subf", scores, shifts));
+  MlirValue weights = fr_weight_of(b, scores, shifts);
   fr_kernel_store(b, weights, t->weights, fr_counter_of(each), none);
   totals = fr_binary(b, "arith.addf", totals, weights);
   fr_close_loops(e, each, carried);

@@ -111,7 +111,7 @@ static MlirValue emit_weights(fr_emitter *e, const task *t, MlirValue shifts, Ml
   fr_builder *b = &each->b;
   MlirValue offset = row_offset(each, t), none = {0};
   MlirValue scores = fr_kernel_load(b, t->type, t->weights, offset, none);
-  MlirValue weights = fr_unary(b, "math.exp", fr_binary(b, "arith.subf", scores, shifts));
+  MlirValue weights = fr_weight_of(b, scores, shifts);
   fr_kernel_store(b, weights, t->weights, offset, none);
   totals = fr_binary(b, "arith.addf", totals, weights);
   fr_close_loops(e, each, carried);

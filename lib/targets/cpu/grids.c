@@ -81,6 +81,8 @@ static void spread_rows(fr_emitter *e, MlirOperation op, const fr_estimate *esti
   for (size_t i = 0; i < rank; i++)
     fr_bind_uniform(task, fr_argument(body, i), fr_argument(task->b.block, i));
   fr_emit_block(task, body);
+  if (rank)
+    fr_prefetch_next_rows(e, mlirBlockGetParentOperation(task->b.block));
 }
 
 static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
@@ -101,10 +103,12 @@ static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
   if (transposed != SIZE_MAX)
     order[rank++] = transposed;
 
-  MlirValue extents[FR_MAX_RANK];
-  for (size_t i = 0; i < rank; i++)
+  MlirValue extents[FR_MAX_RANK], rows = fr_const_index(&e->b, 1);
+  for (size_t i = 0; i < rank; i++) {
     extents[i] = order[i] == counter ? fr_index_ceildiv(&e->b, length, chunk)
                                      : fr_uniform_index(e, fr_operand(op, order[i]));
+    rows = order[i] == counter ? rows : fr_index_mul(&e->b, rows, extents[i]);
+  }
   MlirValue most = fr_index_min(&e->b, length, fr_const_index(&e->b, chunk));
   MlirValue cost =
       cost_of_rows(e, op, estimate->cycles + 1, fr_index_ceildiv(&e->b, most, estimate->lanes));
@@ -121,6 +125,8 @@ static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
     end = fr_index_add(b, begin, own);
   }
   fr_emit_in_lanes(task, op, counter, estimate, begin, end);
+  if (!estimate->has_loops && transposed == SIZE_MAX)
+    fr_stream_large_outputs(e, mlirBlockGetParentOperation(b->block), rows, length);
 }
 
 static bool is_worth_splitting(MlirOperation op) {

@@ -25,6 +25,14 @@ void fr_spread_parallel(fr_emitter *e, MlirOperation op);
 // Does that for the ops of `block` before `end`, which may be null; the rest run where they are.
 void fr_spread_block(fr_emitter *e, MlirBlock block, MlirOperation end);
 
+// streams.c
+// For a grid that writes `rows` runs of `run` elements each: if they are too many for the caches,
+// its stores bypass them, and so need not read the lines that they overwrite.
+void fr_stream_large_outputs(fr_emitter *e, MlirOperation grid, MlirValue rows, MlirValue run);
+// For a grid whose tasks pass over a row several times: the pass that computes the most fetches
+// the next row, which the others would have to wait for.
+void fr_prefetch_next_rows(fr_emitter *e, MlirOperation grid);
+
 // attention.c
 // False, having emitted nothing, unless `op` is attention.
 bool fr_spread_attention(fr_emitter *e, MlirOperation op);

@@ -1,5 +1,6 @@
 // Recognising attention, and its running softmax.
 #include "lib/targets/lanes/attention.h"
+#include "lib/passes/passes.h"
 
 #include <math.h>
 
@@ -79,7 +80,7 @@ bool fr_match_attention(fr_arena *arena, const fr_cpu *cpu, MlirOperation parall
   a.value = fr_operand(mlirBlockGetTerminator(fr_body(a.reduce, 0)), 1);
   a.key_counter = fr_argument(fr_body(a.reduce, 0), 0);
   if (cpu)
-  a.lanes = cpu->vector_bytes / (unsigned)fr_dtype_size(fr_dtype_of_type(fr_type(a.score)));
+    a.lanes = cpu->vector_bytes / (unsigned)fr_dtype_size(fr_dtype_of_type(fr_type(a.score)));
   for (size_t i = 0; i < fr_operand_count(parallel); i++) {
     MlirValue counter = fr_argument(fr_body(parallel, 0), i);
     int64_t width;
@@ -105,10 +106,16 @@ MlirValue fr_higher(fr_builder *b, MlirValue score, MlirValue peak) {
   return fr_select(b, fr_cmpf(b, FR_FGT, score, peak), score, peak);
 }
 
+MlirValue fr_weight_of(fr_builder *b, MlirValue score, MlirValue shift) {
+  MlirValue difference = fr_binary(b, "arith.subf", score, shift);
+  return fr_emit_with(b, "math.exp", fr_type(score), FR_VALUES(difference),
+                      FR_ATTRS({FR_ATTR_NONPOSITIVE, mlirUnitAttrGet(b->context)}));
+}
+
 MlirValue fr_raise_peak(fr_builder *b, fr_running_softmax *state, MlirValue peak,
                         MlirValue *shift) {
   *shift = fr_softmax_shift(b, peak);
-  MlirValue factor = fr_unary(b, "math.exp", fr_binary(b, "arith.subf", state->peak, *shift));
+  MlirValue factor = fr_weight_of(b, state->peak, *shift);
   *state = (fr_running_softmax){peak, fr_binary(b, "arith.mulf", state->total, factor)};
   return factor;
 }

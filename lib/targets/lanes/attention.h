@@ -13,7 +13,7 @@ typedef struct fr_attention {
   MlirOperation parallel, reduce;
   MlirValue score, value, key_counter, column_counter;
   size_t column;
-  int64_t width; // the column's extent
+  int64_t width;  // the column's extent
   unsigned lanes; // of a CPU's register
 
   // The rest is set if the score comes from a product of a query and a key.
@@ -36,6 +36,8 @@ typedef struct fr_running_softmax {
 fr_running_softmax fr_empty_softmax(fr_builder *b, MlirType type);
 // NaN is passed over, and shows in the total instead.
 MlirValue fr_higher(fr_builder *b, MlirValue score, MlirValue peak);
+// exp(score - shift), for a score that is not above the peak behind `shift`.
+MlirValue fr_weight_of(fr_builder *b, MlirValue score, MlirValue shift);
 // Gives the factor for the sums so far, by which it has scaled the total, and the new shift.
 MlirValue fr_raise_peak(fr_builder *b, fr_running_softmax *state, MlirValue peak, MlirValue *shift);
 

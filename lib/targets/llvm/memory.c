@@ -248,7 +248,9 @@ static MlirValue whole_mask(MlirOperation op, const fr_access *access, fr_values
   if (!mlirTypeIsAVector(fr_type(mask)))
     return mask;
   MlirOperation spread = fr_definer(mask);
-  bool is_whole = fr_get_attr(op, FR_KERNEL_ALIGNED).ptr && fr_op_is(spread, "vector.broadcast") &&
+  // A CPU takes hundreds of cycles over a masked access that points at no page.
+  bool gains = fr_get_attr(op, FR_KERNEL_ALIGNED).ptr || fr_enclosing(op, "kernel.grid").ptr;
+  bool is_whole = gains && fr_op_is(spread, "vector.broadcast") &&
                   !mlirTypeIsAVector(fr_type(fr_operand(spread, 0)));
   return is_whole ? fr_operand(spread, 0) : (MlirValue){0};
 }
@@ -290,6 +292,26 @@ static bool convert_load(fr_builder *b, MlirOperation op, fr_values operands,
   return true;
 }
 
+// Only an aligned store can bypass the caches, and a caller's output may have any alignment.
+static void store_streaming(fr_builder *b, MlirValue value, MlirValue address, int64_t size) {
+  int64_t bytes = size * mlirShapedTypeGetDimSize(fr_type(value), 0), lowest = bytes & -bytes;
+  int64_t alignment = lowest < FR_ABI_ALIGNMENT ? lowest : FR_ABI_ALIGNMENT;
+  MlirValue number = fr_emit(b, "llvm.ptrtoint", fr_i64(b), FR_VALUES(address));
+  MlirValue rest = fr_binary(b, "arith.andi", number, fr_const_i64(b, alignment - 1));
+  fr_branch branch = fr_if_else(b, fr_cmpi(b, FR_EQ, rest, fr_const_i64(b, 0)), FR_NO_TYPES);
+  fr_create(&branch.then, "llvm.store",
+            (fr_op_spec){.operands = FR_VALUES(value, address),
+                         .attrs = FR_ATTRS({"alignment", fr_int_attr(b->context, alignment)},
+                                           {"nontemporal", mlirUnitAttrGet(b->context)})});
+  fr_yield(&branch.then, FR_NO_VALUES);
+  // Were it not volatile, LLVM would merge the two stores into a plain one.
+  fr_create(&branch.otherwise, "llvm.store",
+            (fr_op_spec){.operands = FR_VALUES(value, address),
+                         .attrs = FR_ATTRS({"alignment", fr_int_attr(b->context, size)},
+                                           {"volatile_", mlirUnitAttrGet(b->context)})});
+  fr_yield(&branch.otherwise, FR_NO_VALUES);
+}
+
 static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands,
                           fr_converter *converter) {
   (void)converter;
@@ -309,6 +331,10 @@ static bool convert_store(fr_builder *b, MlirOperation op, fr_values operands,
     fr_create(b, is_scatter ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
               (fr_op_spec){.operands = FR_VALUES(value, address, mask),
                            .attrs = FR_ATTRS({"alignment", alignment_of(b, op, &access, 32)})});
+  } else if (fr_get_attr(op, FR_ATTR_STREAMING).ptr && mlirTypeIsAVector(type) && !whole.ptr &&
+             fr_enclosing(op, "kernel.grid").ptr) {
+    store_streaming(b, value, address,
+                    (int64_t)fr_dtype_size(fr_layout_of(fr_type(access.buffer)).dtype));
   } else {
     fr_builder at = whole.ptr ? fr_if(b, whole).then : *b;
     fr_create(&at, "llvm.store",

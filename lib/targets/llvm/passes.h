@@ -4,6 +4,9 @@
 
 #include "ferrule/pass.h"
 
+// On a store of a vector in a kernel.grid: it may bypass the caches.
+#define FR_ATTR_STREAMING "cpu.streaming"
+
 extern const fr_pass_def fr_kernel_to_llvm, fr_cpu_return_on_failure;
 
 // Module attributes in which the conversion to LLVM leaves what the artifact must describe.

@@ -102,7 +102,17 @@ static fr_builder open_task_loops(fr_builder *b, const MlirValue *extents, size_
   return loop.body;
 }
 
+static bool bypasses_caches(const outliner *o) {
+  fr_op_list stores = fr_collect_ops(o->arena, o->grid, "llvm.store");
+  for (size_t i = 0; i < stores.count; i++)
+    if (fr_get_attr(stores.items[i], "nontemporal").ptr)
+      return true;
+  return false;
+}
+
 static void move_body(outliner *o, const MlirValue *extents, size_t rank) {
+  enum { SEQUENTIALLY_CONSISTENT = 7 };
+  bool needs_fence = bypasses_caches(o);
   MlirBlock body = fr_body(o->grid, 0);
   MlirValue counters[FR_MAX_RANK];
   fr_builder b = open_task_loops(&o->tasks, extents, rank, counters);
@@ -118,6 +128,10 @@ static void move_body(outliner *o, const MlirValue *extents, size_t rank) {
   for (; b.block.ptr != o->tasks.block.ptr;
        b.block = mlirOperationGetBlock(mlirBlockGetParentOperation(b.block)))
     fr_yield(&b, FR_NO_VALUES);
+  if (needs_fence) // or another thread might not see those stores
+    fr_create(&b, "llvm.fence",
+              (fr_op_spec){.attrs = FR_ATTRS(
+                               {"ordering", fr_int_attr(b.context, SEQUENTIALLY_CONSISTENT)})});
   fr_create(&b, "llvm.return", (fr_op_spec){0});
 }
 

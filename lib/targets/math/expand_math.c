@@ -4,6 +4,7 @@
 // Out: arith and scf ops, reductions and broadcasts of vectors, and only those math ops that every
 //      target has an instruction for. No memory is used, and no lane depends on another.
 #include "ferrule/diagnostics.h"
+#include "lib/passes/passes.h"
 #include "lib/targets/math/functions.h"
 #include "lib/targets/math/passes.h"
 
@@ -32,6 +33,9 @@ static const expansion expansions[] = {
 };
 
 static const expansion *find_expansion(MlirOperation op) {
+  static const expansion bounded_exp = {"math.exp", .unary = fr_math_exp_of_nonpositive};
+  if (fr_op_is(op, bounded_exp.op) && fr_get_attr(op, FR_ATTR_NONPOSITIVE).ptr)
+    return &bounded_exp;
   const char *name = fr_op_name(op);
   for (size_t i = 0; i < sizeof expansions / sizeof *expansions; i++) {
     if (strcmp(name, expansions[i].op) == 0)

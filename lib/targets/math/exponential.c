@@ -51,6 +51,18 @@ fr_term fr_math_exp(fr_term x) {
   return scale(f, exp_near_zero(f, minus_n_ln2(f, arg.x, arg.n)), &arg, 0);
 }
 
+// It cannot overflow, so the polynomial may take the second power of two: that is then a constant.
+fr_term fr_math_exp_of_nonpositive(fr_term x) {
+  const fr_float_format *f = format_of(x);
+  int shift = f->fraction_bits + 1;
+  x = at_least(x, num(-(f->bias + shift) / f->log2_e.high));
+  fr_term offset = num(rounder(f) + f->bias + shift);
+  fr_term biased = mad(x, num(f->log2_e.high), offset);
+  fr_term r = minus_n_ln2(f, x, sub(biased, offset));
+  fr_term scaled = mad(scaled_polynomial(&f->exp, r, two_to(-shift)), r, num(two_to(-shift)));
+  return mul(scaled, power_from(f, bits_of(biased)));
+}
+
 fr_term fr_math_exp2(fr_term x) {
   const fr_float_format *f = format_of(x);
   reduced arg = reduce(f, x, 1);

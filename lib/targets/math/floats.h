@@ -22,11 +22,15 @@ static inline fr_term power_from(const fr_float_format *f, fr_term bits) {
   return float_of(shift_left(bits, f->fraction_bits));
 }
 
-static inline fr_term polynomial(const fr_coefficients *c, fr_term x) {
-  fr_term sum = num(c->items[c->count - 1]);
+static inline fr_term scaled_polynomial(const fr_coefficients *c, fr_term x, double factor) {
+  fr_term sum = num(c->items[c->count - 1] * factor);
   for (int i = c->count - 2; i >= 0; i--)
-    sum = mad(sum, x, num(c->items[i]));
+    sum = mad(sum, x, num(c->items[i] * factor));
   return sum;
+}
+
+static inline fr_term polynomial(const fr_coefficients *c, fr_term x) {
+  return scaled_polynomial(c, x, 1);
 }
 
 // x + x^3 P(x^2)

@@ -6,6 +6,8 @@
 
 // exponential.c
 fr_term fr_math_exp(fr_term x);
+// The same bits in fewer instructions, for an `x` that is at most 0, or NaN.
+fr_term fr_math_exp_of_nonpositive(fr_term x);
 fr_term fr_math_exp2(fr_term x);
 fr_term fr_math_expm1(fr_term x);
 fr_term fr_math_sinh(fr_term x);

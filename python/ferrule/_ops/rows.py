@@ -33,7 +33,7 @@ def softmax(x: TensorLike, /, axis: Axes = -1) -> Tensor:
     axes = resolve_axes("softmax", axis, wide.ndim)
     # Shifting by the maximum keeps exp from overflowing.
     weights = apply("exp", wide - peak(wide, axes))
-    return cast(weights / sum(weights, axes, keepdims=True), dtype)
+    return cast(weights * (1 / sum(weights, axes, keepdims=True)), dtype)
 
 
 @operation(x=VALUE)
