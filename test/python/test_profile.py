@@ -92,3 +92,10 @@ def test_the_tool_changes_a_mutable_argument_once(tmp_path):
     assert "test_profile.py:" in done.stderr
     assert np.load(tmp_path / "y.npy").tolist() == [1, 1, 1]
     assert len(json.loads((tmp_path / "trace.json").read_text())["traceEvents"]) == 1
+
+
+@pytest.mark.cpu_only
+def test_attention_counts_each_score_once():
+    x = np.ones((3, 40, 16), "float32")
+    model = build(lambda q, k, v: F.softmax(q @ k.mT) @ v, *[f32(*x.shape)] * 3)
+    assert [each.operations for each in model.profile(x, x, x).kernels] == [4 * 3 * 40 * 40 * 16]

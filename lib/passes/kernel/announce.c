@@ -30,6 +30,7 @@ typedef struct counter {
   fr_map follows; // from a value to the counters that it depends on
   amounts operations, accesses;
   bool is_unknown;
+  bool is_in_attention; // where a score is computed once, for all the columns
 } counter;
 
 static uint64_t counters_of(const counter *c, MlirValue value) {
@@ -60,8 +61,8 @@ static double operations_in(MlirOperation op) {
   if (strncmp(fr_op_name(op), "math.", strlen("math.")) == 0)
     return fr_op_is(op, "math.fma") ? 2 : 1;
   for (size_t i = 0; i < FR_COUNT(arithmetic); i++)
-    if (fr_op_is(op, arithmetic[i]))
-      return 1;
+    if (fr_op_is(op, arithmetic[i])) // the yield of attention also weights its value
+      return fr_op_is(op, "kernel.yield") ? (double)fr_operand_count(op) : 1;
   return 0;
 }
 
@@ -70,6 +71,15 @@ static void note_access(counter *c, const fr_access *access, uint64_t counters) 
                 fr_buffer_source(access->buffer), access->stored.ptr != NULL};
   if (fr_owner_of(own.buffer).ptr == c->kernel.ptr)
     FR_PUSH(c->arena, c->accesses, own);
+}
+
+static void note_operations(counter *c, double count, uint64_t counters) {
+  for (size_t i = 0; i < c->operations.count; i++)
+    if (c->operations.items[i].counters == counters) {
+      c->operations.items[i].factor += count;
+      return;
+    }
+  FR_PUSH(c->arena, c->operations, ((amount){.factor = count, .counters = counters}));
 }
 
 static void count_block(counter *c, MlirBlock block, uint64_t around);
@@ -84,11 +94,17 @@ static void count_loop(counter *c, MlirOperation loop, uint64_t around) {
     set_counters(c, fr_argument(body, i), bit);
     around |= bit;
   }
+  bool is_reduce = fr_op_is(loop, "kernel.reduce"), was_in_attention = c->is_in_attention;
+  c->is_in_attention |= is_reduce && fr_reduction_of(loop)->combine == FR_REDUCE_SOFTMAX;
   count_block(c, body, around);
+  c->is_in_attention = was_in_attention;
+  if (is_reduce && was_in_attention) {
+    MlirValue result = fr_result(loop, 0);
+    set_counters(c, result, counters_of(c, result) & counters_of(c, fr_reduced_value(loop)));
+  }
 }
 
 static void count_block(counter *c, MlirBlock block, uint64_t around) {
-  amount operations = {.counters = around};
   FR_FOR_EACH_OP(op, block) {
     fr_access access;
     uint64_t follows = mlirOperationGetNumRegions(op) ? around : 0;
@@ -96,7 +112,8 @@ static void count_block(counter *c, MlirBlock block, uint64_t around) {
       follows |= counters_of(c, fr_operand(op, i));
     for (size_t i = 0; i < fr_result_count(op); i++)
       set_counters(c, fr_result(op, i), follows);
-    operations.factor += operations_in(op);
+    if (operations_in(op) > 0)
+      note_operations(c, operations_in(op), c->is_in_attention ? follows : around);
     if (fr_match_access(op, &access))
       note_access(c, &access, counters_of(c, access.offset));
     else if (fr_is_kernel_loop(op))
@@ -106,8 +123,6 @@ static void count_block(counter *c, MlirBlock block, uint64_t around) {
     else
       c->is_unknown |= mlirOperationGetNumRegions(op) != 0;
   }
-  if (operations.factor)
-    FR_PUSH(c->arena, c->operations, operations);
 }
 
 // A kernel that reads a buffer in several loops, as softmax does, is taken to read the same part.
