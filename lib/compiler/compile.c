@@ -219,13 +219,12 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
     return emit_report(c, FR_ATTR_LOOP_REPORT, bytes, size);
   if (options->emit == FR_EMIT_GRAPH)
     return fr_print_module(c->module, (char **)bytes, size);
-  bool fuses = !options->no_fusion;
-  FR_TRY(
-      run(c, fr_arena_format(
-                 &c->arena,
-                 "graph-optimize-loops{fuse=%d},graph-find-attention{fuse=%d},graph-fuse{fuse=%d},"
-                 "kernel-expand,kernel-merge-equal",
-                 fuses, fuses && !c->targets.offloads, fuses)));
+  bool fuses = !options->no_fusion, on_cpu = fuses && !c->targets.offloads;
+  FR_TRY(run(c, fr_arena_format(&c->arena,
+                                "graph-optimize-loops{fuse=%d},graph-channels-last{fuse=%d},graph-"
+                                "find-attention{fuse=%d},graph-fuse{fuse=%d},"
+                                "kernel-expand,kernel-merge-equal",
+                                fuses, on_cpu, on_cpu, fuses)));
   const char *added = fr_passes_at(&c->arena, FR_POINT_KERNEL);
   if (added)
     FR_TRY(run(c, added));

@@ -9,6 +9,7 @@
 static void build_lower_to_kernel(fr_pipeline *pipeline, const fr_options *options) {
   fr_pipeline_add(pipeline, "graph-simplify,reroll-loops");
   fr_pipeline_add_with(pipeline, "graph-optimize-loops", options);
+  fr_pipeline_add_with(pipeline, "graph-channels-last", options);
   fr_pipeline_add_with(pipeline, "graph-find-attention", options);
   fr_pipeline_add_with(pipeline, "graph-fuse", options);
   fr_pipeline_add(pipeline, "kernel-expand,kernel-merge-equal");

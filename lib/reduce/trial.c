@@ -20,13 +20,13 @@
 static const struct optimization {
   const char *flag, *when_off;
 } optimizations[] = {
-    {"graph-fold", NULL},           {"graph-fuse", "fuse=false"},
-    {"kernel-merge-equal", NULL},   {"cpu-pack-weights", NULL},
-    {"kernel-hoist-init", NULL},    {"cse", NULL},
-    {"canonicalize", NULL},         {"reroll-loops", NULL},
-    {"cpu-block-rows", NULL},       {"graph-optimize-loops", NULL},
-    {"graph-flatten-joins", NULL},  {"rebind-index-widths", "policy=64"},
-    {"graph-find-attention", NULL},
+    {"graph-fold", NULL},          {"graph-fuse", "fuse=false"},
+    {"kernel-merge-equal", NULL},  {"cpu-pack-weights", NULL},
+    {"kernel-hoist-init", NULL},   {"cse", NULL},
+    {"canonicalize", NULL},        {"reroll-loops", NULL},
+    {"cpu-block-rows", NULL},      {"graph-optimize-loops", NULL},
+    {"graph-flatten-joins", NULL}, {"rebind-index-widths", "policy=64"},
+    {"graph-channels-last", NULL}, {"graph-find-attention", NULL},
 };
 
 // What the child has got to. If it dies, this says what that means.

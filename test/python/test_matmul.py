@@ -95,3 +95,19 @@ def test_nan_and_infinity_reach_only_their_own_rows_and_columns():
         expected = (x[:, :, None] * y).sum(1)
     for actual in run(lambda a, b: (a @ b, a @ y), x, y):
         assert_same(actual, expected)
+
+
+def test_a_batch_of_constant_matrices():
+    weights = whole(2, 1, 3, 40, 21, seed=1)
+    model = build(lambda x: x @ weights, f32(2, "n", 3, "m", 40))
+    for rows in 1, 2, 9:
+        x = whole(2, 2, 3, rows, 40)
+        assert_same(call(model, x)[0], x @ weights)
+
+
+def test_few_rows_of_a_deep_product_with_a_narrow_last_panel():
+    weight = whole(2100, 83)
+    model = build(lambda x: x @ weight, f32("m", 2100))
+    for rows in 1, 2, 3, 7, 8, 133:
+        x = whole(rows, 2100)
+        assert_same(call(model, x)[0], x @ weight, f"{rows} rows")

@@ -66,6 +66,14 @@ def dequantized(xp, x, values, scales):
     return x @ weight, x[:1] @ weight
 
 
+def convolutions(xp, x, weight):
+    if xp is F:
+        return F.conv(x, weight), F.conv(x, weight, stride=2), F.conv(x[:, :3], weight[:, :3])
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
+    each_channel = np.einsum("nchwij,ocij->cnohw", windows, weight)
+    return each_channel.sum(0), each_channel.sum(0)[..., ::2, ::2], each_channel[:3].sum(0)
+
+
 def pair(dtype, *shape, make=sample):
     return make(dtype, *shape), make(dtype, *shape, seed=1)
 
@@ -91,6 +99,7 @@ CASES = [
     ],
     case(casts, sample("float32", 3, 37) * 100),
     *[product_case(dtype) for dtype in (*FLOATS, "int32")],
+    case(convolutions, whole("float32", 2, 33, 7, 8), weight=whole("float32", 35, 33, 3, 3)),
     case(
         dequantized,
         whole("float32", 13, 72),

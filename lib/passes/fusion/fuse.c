@@ -182,6 +182,16 @@ static bool stays_narrow(const fr_tensor_plan *tensor) {
   return true;
 }
 
+// The weights of a depthwise convolution, which its vectors would gather for each position.
+static bool is_gathered_weight(const fr_element *request) {
+  const fr_element *loop = request->scope->reduction;
+  return request->tensor->role == FR_ROLE_TRANSPOSE && request->tensor->is_invariant &&
+         !request->tensor->is_generated && !request->group->destination->is_invariant && loop &&
+         loop->tensor->role == FR_ROLE_REDUCE &&
+         follows_last_counter(request, &request->group->scope, false) &&
+         typical_trips(&request->group->scope, false) > fr_typical_count(&request->tensor->shape);
+}
+
 static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
   size_t count = tensor->round.requests.count;
   if (tensor->role == FR_ROLE_RESHAPE)
@@ -198,7 +208,8 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
       fr_is_view(tensor) || (tensor->is_generated && tensor->cost <= CHEAP) || stays_narrow(tensor);
   for (size_t i = 0; i < count; i++) {
     const fr_element *request = tensor->round.requests.items[i];
-    if (request->depth > MAX_DEPTH || request->group->elements.count > MAX_ELEMENTS)
+    if (request->depth > MAX_DEPTH || request->group->elements.count > MAX_ELEMENTS ||
+        is_gathered_weight(request))
       return false;
     if (is_free)
       continue;
@@ -215,8 +226,11 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
     return false;
   if (tensor->role == FR_ROLE_REDUCE || tensor->role == FR_ROLE_MATMUL)
     return can_fuse_reduction(tensor);
-  return count <= MAX_COPIES &&
-         (tensor->role != FR_ROLE_CONCAT || tensor->operands.count <= MAX_PIECES);
+  // Under a guard, each copy's loads are masked.
+  size_t most = tensor->round.requests.items[0]->guard && tensor->role != FR_ROLE_PAD
+                    ? MAX_COPIES / 2
+                    : MAX_COPIES;
+  return count <= most && (tensor->role != FR_ROLE_CONCAT || tensor->operands.count <= MAX_PIECES);
 }
 
 static void fuse_reduction(fr_plan *plan, fr_element *const *requests, size_t count) {
@@ -290,14 +304,13 @@ static fr_element *keep_for_later_loops(const fr_tensor_plan *tensor) {
   return earliest;
 }
 
-// The right factor of a convolution. Stored, it would repeat each element once for each window.
+// The windows of a convolution. Stored, it would repeat each element once for each window.
 static bool is_unfolded_factor(const fr_element *request) {
   const fr_element *product = request->requester;
   const fr_tensor_plan *source = fr_stored_as(request->tensor);
   if (source->role == FR_ROLE_TRANSPOSE)
     source = source->operands.items[0];
-  return source->role == FR_ROLE_WINDOWS && product && product->tensor->role == FR_ROLE_MATMUL &&
-         product->inputs.items[1] == request;
+  return source->role == FR_ROLE_WINDOWS && product && product->tensor->role == FR_ROLE_MATMUL;
 }
 
 static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
@@ -320,6 +333,10 @@ static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
         !is_unfolded_factor(requests[i]) && !is_dequantized(source) &&
         (fr_typical_count(&tensor->shape) > SMALL_COUNT || is_matmul_operand(requests[i])))
       source->must_store = true;
+    // Each element lies in many windows, so it is better gathered once.
+    if (tensor->role == FR_ROLE_WINDOWS && is_matmul_operand(requests[i]) &&
+        fr_stored_as(tensor->operands.items[0])->role == FR_ROLE_TRANSPOSE)
+      fr_stored_as(tensor->operands.items[0])->must_store = true;
   }
 }
 

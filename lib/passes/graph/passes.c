@@ -38,6 +38,7 @@ static const fr_pipeline_def simplify = {
 };
 
 const fr_pass_def *const fr_graph_passes[] = {
-    &fr_graph_inline,        &fr_graph_bind_sizes, &fr_graph_expand_custom,  &fr_graph_fold,
-    &fr_graph_flatten_joins, &fr_reroll_loops,     &fr_graph_find_attention, NULL};
+    &fr_graph_inline,        &fr_graph_bind_sizes,     &fr_graph_expand_custom,
+    &fr_graph_fold,          &fr_graph_flatten_joins,  &fr_reroll_loops,
+    &fr_graph_channels_last, &fr_graph_find_attention, NULL};
 const fr_pipeline_def *const fr_graph_pipelines[] = {&simplify, NULL};

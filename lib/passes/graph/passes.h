@@ -8,7 +8,8 @@
 
 extern const fr_pass_def fr_graph_inline, fr_graph_bind_sizes, fr_graph_expand_custom,
     fr_graph_fold;
-extern const fr_pass_def fr_graph_flatten_joins, fr_reroll_loops, fr_graph_find_attention;
+extern const fr_pass_def fr_graph_flatten_joins, fr_reroll_loops, fr_graph_channels_last,
+    fr_graph_find_attention;
 
 // On the module, with `reroll-loops{report=true}`: each run that was rolled or left alone.
 #define FR_ATTR_LOOP_REPORT "graph.loop_report"

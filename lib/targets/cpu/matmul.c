@@ -78,8 +78,8 @@ static int64_t packed_row_length(const fr_matmul *m) { return m->most_depth + m-
 static void pack_lhs(fr_emitter *e, const task *t, MlirValue first_row, fr_tile_call *call) {
   fr_emitter *row = fr_open_range(e, call->rows, FR_NOTHING_CARRIED);
   bind_row(row, t->m, fr_index_add(&row->b, first_row, fr_counter_of(row)));
-  fr_pack_row(row, t->m, &t->block, t->lhs,
-              fr_index_scale(&row->b, fr_counter_of(row), packed_row_length(t->m)));
+  MlirValue start = fr_index_scale(&row->b, fr_counter_of(row), packed_row_length(t->m));
+  fr_pack_row(row, t->m, &t->block, (fr_tile_operand){.buffer = t->lhs, .offset = start});
   fr_close_loops(e, row, FR_NOTHING_CARRIED);
   call->lhs = (fr_tile_operand){.buffer = t->lhs, .offset = fr_const_index(&e->b, 0)};
   call->lhs.stride = fr_const_index(&e->b, packed_row_length(t->m));
@@ -112,27 +112,36 @@ static void emit_epilogue(fr_emitter *e, const task *t, MlirValue first_row, Mli
   fr_close_loops(e, row, FR_NOTHING_CARRIED);
 }
 
-// In a buffer of panels with `rows` rows each: the task's first, from row `first` on.
-static fr_tile_operand packed_panels(fr_builder *b, const task *t, MlirValue buffer, MlirValue rows,
-                                     MlirValue first) {
+// The task's first panel, from row `first` on, among those of `rows` rows that `load` reads.
+static fr_tile_operand packed_panels(fr_emitter *e, const task *t, MlirOperation load,
+                                     MlirValue rows, MlirValue first) {
+  fr_builder *b = &e->b;
+  fr_emitter *origin = fr_nested_emitter(e, e->b);
+  MlirValue zero = fr_const_index(b, 0);
+  fr_bind_uniform(origin, fr_column_counter(&t->m->product), zero);
+  fr_bind_uniform(origin, fr_depth_counter(&t->m->product), zero);
+  fr_tile_operand panels = {.buffer = fr_lanes_of(origin, fr_operand(load, 0)).first};
+  panels.offset = fr_uniform_index(origin, fr_operand(load, 1));
+  panels.offset = fr_index_add(b, panels.offset, fr_index_mul(b, t->block.first_column, rows));
   int64_t width = t->m->product.panel_width;
-  MlirValue before = fr_index_mul(b, t->block.first_column, rows);
-  MlirValue offset = fr_index_add(b, before, fr_index_scale(b, first, width));
-  return (fr_tile_operand){buffer, offset, fr_index_scale(b, rows, width)};
+  panels.offset = fr_index_add(b, panels.offset, fr_index_scale(b, first, width));
+  panels.stride = fr_index_scale(b, rows, width);
+  return panels;
 }
 
-static void find_panels(fr_builder *b, const task *t, fr_tile_call *call) {
+static void find_panels(fr_emitter *e, const task *t, fr_tile_call *call) {
+  fr_builder *b = &e->b;
   const fr_matmul *m = t->m;
   MlirValue zero = fr_const_index(b, 0);
   if (m->packed.ptr)
-    call->panels = packed_panels(b, t, m->packed, m->depth, t->block.first_depth);
+    call->panels = packed_panels(e, t, m->packed, m->depth, t->block.first_depth);
   else
     call->panels = (fr_tile_operand){t->panels, zero,
                                      fr_const_index(b, m->most_depth * m->product.panel_width)};
   if (!m->scales.ptr)
     return;
   MlirValue groups = fr_index_ceildiv(b, m->depth, m->kind.group_depth);
-  call->scales = packed_panels(b, t, m->scales, groups, zero);
+  call->scales = packed_panels(e, t, m->scales, groups, zero);
   call->first_depth = t->block.first_depth;
 }
 
@@ -189,7 +198,7 @@ static void emit_tiles(fr_emitter *e, const task *t) {
   int64_t height = m->product.tile_rows;
   fr_tile_call call = {.kind = m->kind, .depth = t->block.depth, .possible_rows = m->possible_rows};
   call.continues = fr_cmpi(&e->b, FR_NE, t->block.first_depth, fr_const_index(&e->b, 0));
-  find_panels(&e->b, t, &call);
+  find_panels(e, t, &call);
 
   fr_emitter *tile = fr_open_range(e, fr_index_ceildiv(&e->b, t->rows, height), FR_NOTHING_CARRIED);
   fr_builder *b = &tile->b;

@@ -44,8 +44,8 @@ typedef struct fr_matmul {
   bool is_one_stretch;
   unsigned possible_rows;
   fr_tile_kind kind;
-  MlirValue packed; // the right factor, if it is in panels already
-  MlirValue scales; // of those panels, if they have any
+  MlirOperation packed; // the load of the right factor, if that is in panels already
+  MlirOperation scales; // that of the panels' scales, if they have any
   fr_runs runs;
   fr_access lhs;   // if the left factor can be read where it is
   bool is_uneven;  // its rows are not all the same distance apart
@@ -70,7 +70,6 @@ MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, Mlir
 // Into `to`: panels of `most_depth` rows. Columns past the end hold anything finite.
 void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *block, MlirValue to);
 // One row of the left factor, with the row counters bound. It may write a vector too many.
-void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, MlirValue to,
-                 MlirValue offset);
+void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, fr_tile_operand row);
 
 #endif

@@ -35,25 +35,25 @@ static void find_plain_lhs(fr_emitter *e, fr_matmul *m) {
   m->lhs = load;
 }
 
-// The buffer that `value` is loaded from, if it is in panels that suit the tile.
-static MlirValue panels_behind(fr_emitter *e, const fr_matmul *m, MlirValue value) {
+// The load that gives `value`, if it reads panels that suit the tile.
+static MlirOperation panels_behind(fr_emitter *e, const fr_matmul *m, MlirValue value) {
   MlirOperation load = fr_definer(value);
   MlirAttribute width =
       fr_op_is(load, "kernel.load") ? fr_get_attr(load, FR_ATTR_PANEL_WIDTH) : (MlirAttribute){0};
   if (!width.ptr || !mlirAttributeEqual(width, fr_int_attr(e->b.context, m->product.panel_width)))
-    return (MlirValue){0};
-  return fr_lanes_of(e, fr_operand(load, 0)).first;
+    return (MlirOperation){0};
+  return load;
 }
 
 static void find_panels(fr_emitter *e, fr_matmul *m) {
   fr_factor factor = fr_split_factor(m->product.rhs);
-  MlirValue packed = panels_behind(e, m, factor.stored);
+  MlirOperation packed = panels_behind(e, m, factor.stored);
   if (!packed.ptr)
     return;
   if (factor.scaling.ptr) {
-    MlirValue scale = fr_operand(factor.scaling, factor.scale), scales = panels_behind(e, m, scale);
+    MlirOperation scales = panels_behind(e, m, fr_operand(factor.scaling, factor.scale));
     MlirAttribute depth =
-        scales.ptr ? fr_get_attr(fr_definer(scale), FR_ATTR_GROUP_DEPTH) : (MlirAttribute){0};
+        scales.ptr ? fr_get_attr(scales, FR_ATTR_GROUP_DEPTH) : (MlirAttribute){0};
     if (!depth.ptr || !mlirAttributeIsAInteger(depth) || mlirIntegerAttrGetValueInt(depth) < 1)
       return;
     m->scales = scales;
@@ -122,7 +122,7 @@ static void choose_stretches(const fr_cpu *cpu, fr_matmul *m) {
 static unsigned choose_fetchers(const fr_cpu *cpu, const fr_matmul *m, int64_t rows) {
   if (!m->packed.ptr)
     return 0;
-  fr_buffer_layout layout = fr_layout_of(fr_type(m->packed));
+  fr_buffer_layout layout = fr_layout_of(fr_type(fr_operand(m->packed, 0)));
   int64_t size = (int64_t)fr_dtype_size(layout.dtype), count = fr_static_count(&layout);
   if (count != FR_DYNAMIC && count * size <= cpu->l2_bytes / 4)
     return 0;

@@ -16,6 +16,8 @@ typedef struct packer {
   const fr_callee *kernel;
   fr_product product;
   int64_t columns, depth;
+  fr_value_list batch;      // the other counters that the factor follows; their extents are static
+  int64_t matrices;         // the product of those extents
   MlirValue value;          // what is packed: the right factor, or a part of it
   int64_t step, rows;       // it changes every `step` terms, so a panel has this many rows
   fr_value_list parameters; // that it is computed from
@@ -23,7 +25,23 @@ typedef struct packer {
   fr_map seen;
 } packer;
 
-// False if `value` needs a counter other than the column and the depth.
+static MlirValue extent_of(MlirValue counter) {
+  return fr_operand(fr_owner_of(counter), (size_t)mlirBlockArgumentGetArgNumber(counter));
+}
+
+static int64_t static_extent(MlirValue counter) {
+  int64_t extent = 0;
+  return fr_match_index(extent_of(counter), &extent) ? extent : 0;
+}
+
+static bool add_batch_counter(packer *p, MlirValue counter) {
+  if (fr_owner_of(counter).ptr != p->product.parallel.ptr || static_extent(counter) <= 0)
+    return false;
+  FR_PUSH(p->arena, p->batch, counter);
+  return !__builtin_mul_overflow(p->matrices, static_extent(counter), &p->matrices);
+}
+
+// False if `value` needs a counter whose extent is not static, or one from further out.
 static bool collect_sources(packer *p, MlirValue value) {
   if (fr_map_get(&p->seen, value.ptr))
     return true;
@@ -35,7 +53,7 @@ static bool collect_sources(packer *p, MlirValue value) {
   }
   if (!op.ptr)
     return value.ptr == fr_column_counter(&p->product).ptr ||
-           value.ptr == fr_depth_counter(&p->product).ptr;
+           value.ptr == fr_depth_counter(&p->product).ptr || add_batch_counter(p, value);
   if (mlirOperationGetNumRegions(op) || fr_op_is(op, "kernel.scratch"))
     return false;
   for (size_t i = 0; i < fr_operand_count(op); i++)
@@ -118,25 +136,38 @@ static MlirValue packed_offset(fr_builder *b, const packer *p, MlirValue panel, 
   return fr_index_add(b, fr_index_scale(b, row, p->product.panel_width), column);
 }
 
+static int64_t panel_count(const packer *p) {
+  return (p->columns + p->product.panel_width - 1) / p->product.panel_width;
+}
+
 static fr_builder open_parallel(fr_builder *b, fr_values extents) {
   return fr_kernel_loop(b, "kernel.parallel", extents.count, (fr_op_spec){.operands = extents});
 }
 
-static void emit_packing(packer *p, MlirOperation kernel, int64_t panels) {
+static void emit_packing(packer *p, MlirOperation kernel) {
   MlirBlock block = fr_body(kernel, 0);
   fr_builder top = fr_builder_at_end(block, mlirOperationGetLocation(kernel));
   MlirValue none = {0}, packed = fr_argument(block, 0);
   MlirValue width = fr_const_index(&top, p->product.panel_width),
             depth = fr_const_index(&top, p->rows);
   MlirValue columns = fr_const_index(&top, p->columns);
-  fr_builder row = open_parallel(&top, FR_VALUES(fr_const_index(&top, panels), depth));
+  MlirValue panels = fr_const_index(&top, panel_count(p));
+  fr_builder row = open_parallel(&top, FR_VALUES(fr_index_scale(&top, panels, p->matrices), depth));
   MlirValue panel = fr_argument(row.block, 0), k = fr_argument(row.block, 1);
-  MlirValue first = fr_index_mul(&row, panel, width);
+  MlirValue first = p->batch.count ? fr_index_rem(&row, panel, panels) : panel;
+  first = fr_index_mul(&row, first, width);
+  fr_map mapping = {0};
+  MlirValue matrix = p->batch.count ? fr_index_div(&row, panel, panels) : none;
+  for (size_t i = p->batch.count; i-- > 0;) {
+    MlirValue counter = p->batch.items[i], extent = fr_const_index(&row, static_extent(counter));
+    fr_map_put(p->arena, &mapping, counter.ptr,
+               fr_rebind(&row, fr_index_rem(&row, matrix, extent), fr_type(counter)).ptr);
+    matrix = fr_index_div(&row, matrix, extent);
+  }
   MlirValue count = fr_index_min(&row, fr_index_sub(&row, columns, first), width);
 
   fr_builder b = open_parallel(&row, FR_VALUES(count));
   MlirValue column = fr_argument(b.block, 0), original = fr_column_counter(&p->product);
-  fr_map mapping = {0};
   fr_map_put(p->arena, &mapping, original.ptr,
              fr_rebind(&b, fr_index_add(&b, first, column), fr_type(original)).ptr);
   original = fr_depth_counter(&p->product);
@@ -171,6 +202,12 @@ static MlirValue read_panels(const packer *p, MlirValue packed, MlirOperation us
   bool is_one = p->product.panel_width == 1;
   MlirValue panel = is_one ? column : fr_index_div(&b, column, width);
   MlirValue within = is_one ? fr_const_index(&b, 0) : fr_index_rem(&b, column, width);
+  MlirValue matrix = fr_const_index(&b, 0);
+  for (size_t i = 0; i < p->batch.count; i++) {
+    matrix = fr_index_scale(&b, matrix, static_extent(p->batch.items[i]));
+    matrix = fr_index_add(&b, matrix, fr_to_index(&b, p->batch.items[i]));
+  }
+  panel = fr_index_add(&b, fr_index_scale(&b, matrix, panel_count(p)), panel);
   MlirValue offset = packed_offset(&b, p, panel, k, within);
   MlirValue read = fr_kernel_load(&b, fr_type(p->value), packed, offset, (MlirValue){0});
   fr_set_attr(fr_definer(read), FR_ATTR_PANEL_WIDTH,
@@ -227,22 +264,22 @@ static MlirValue pack(packer *p, MlirOperation user, size_t operand, int64_t ste
   p->value = fr_operand(user, operand);
   p->step = step;
   p->rows = (p->depth + step - 1) / step;
-  p->parameters.count = p->ops.count = 0;
+  p->parameters.count = p->ops.count = p->batch.count = 0;
+  p->matrices = 1;
   p->seen = (fr_map){0};
   collect_sources(p, p->value);
 
   fr_builder b = fr_builder_before(p->kernel->op);
-  int64_t panels = (p->columns + p->product.panel_width - 1) / p->product.panel_width;
   MlirType *types = FR_NEW(p->arena, MlirType, p->parameters.count + 1);
   types[0] = fr_flat_buffer_type(b.context, fr_dtype_of_type(fr_type(p->value)),
-                                 panels * p->rows * p->product.panel_width);
+                                 p->matrices * panel_count(p) * p->rows * p->product.panel_width);
   for (size_t i = 0; i < p->parameters.count; i++)
     types[i + 1] = fr_type(p->parameters.items[i]);
   MlirOperation packing =
       fr_kernel_func(&b, fr_format(b.context, "%s_pack", fr_symbol_name(p->kernel->op)),
                      (fr_types){types, p->parameters.count + 1});
   mlirSymbolTableInsert(p->symbols, packing);
-  emit_packing(p, packing, panels);
+  emit_packing(p, packing);
   fr_map_put(p->arena, &p->graph->by_name, fr_symbol_name(packing),
              fr_arena_copy(p->arena, &(fr_callee){.op = packing}, sizeof(fr_callee)));
 
@@ -296,7 +333,8 @@ static bool can_pack(packer *p, const fr_cpu *cpu, MlirOperation op) {
   return rhs.ptr && !fr_get_attr(rhs, FR_ATTR_PANEL_WIDTH).ptr &&
          fr_match_index(fr_operand(op, p->product.column), &p->columns) &&
          fr_match_index(fr_operand(p->product.reduce, 0), &p->depth) && p->depth > 0 &&
-         (double)p->depth * (double)p->columns < 0x1p40 && collect_sources(p, p->product.rhs) &&
+         collect_sources(p, p->product.rhs) &&
+         (double)p->matrices * (double)p->depth * (double)p->columns < 0x1p40 &&
          is_worth_packing(p);
 }
 
@@ -321,7 +359,8 @@ static bool run(MlirOperation module, const fr_options *options) {
   for (size_t i = 0; known && i < graph.callees.count; i++) {
     fr_op_list loops = fr_collect_ops(&arena, graph.callees.items[i]->op, "kernel.parallel");
     for (size_t l = 0; l < loops.count; l++) {
-      packer p = {&arena, &graph, symbols, &invariant, .kernel = graph.callees.items[i]};
+      packer p = {&arena,       &graph, symbols, &invariant, .kernel = graph.callees.items[i],
+                  .matrices = 1};
       if (may_be_tiled(loops.items[l]) && can_pack(&p, &cpu, loops.items[l]))
         pack_factor(&p);
     }

@@ -184,26 +184,42 @@ void fr_pack_panels(fr_emitter *e, const fr_product *product, const fr_block *bl
     pack_along_columns(e, product, block, to);
 }
 
-// The terms in [begin, end) of the stretch. A vector that sticks out is stored whole.
+// A vector of terms, from `k` on in the stretch. It is stored whole, whatever the mask.
+static void pack_vector(fr_emitter *e, const fr_product *product, const fr_block *block,
+                        MlirValue k, MlirValue mask, fr_tile_operand row) {
+  fr_builder *b = &e->b;
+  MlirValue value = fr_along_lanes(e, product->lhs, fr_depth_counter(product),
+                                   fr_index_add(b, block->first_depth, k), mask, product->lanes);
+  fr_kernel_store(b, value, row.buffer, fr_index_add(b, row.offset, k), (MlirValue){0});
+}
+
 static void pack_terms(fr_emitter *e, const fr_product *product, const fr_block *block,
-                       fr_span span, MlirValue to, MlirValue offset) {
+                       fr_span span, fr_tile_operand row) {
   fr_emitter *step = fr_open_span(e, (MlirValue){0}, span, FR_NOTHING_CARRIED);
-  fr_builder *b = &step->b;
-  MlirValue k = fr_counter_of(step);
-  MlirValue value = fr_along_lanes(step, product->lhs, fr_depth_counter(product),
-                                   fr_index_add(b, block->first_depth, k), step->mask, span.lanes);
-  fr_kernel_store(b, value, to, fr_index_add(b, offset, k), (MlirValue){0});
+  pack_vector(step, product, block, fr_counter_of(step), step->mask, row);
   fr_close_loops(e, step, FR_NOTHING_CARRIED);
 }
 
-void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, MlirValue to,
-                 MlirValue offset) {
+static void pack_short_run(fr_emitter *e, const fr_matmul *m, const fr_block *block,
+                           MlirValue start, fr_tile_operand row) {
+  unsigned lanes = m->product.lanes;
+  for (int64_t at = 0; at < m->runs.length; at += lanes) {
+    int64_t left = m->runs.length - at;
+    MlirValue mask = {0}, k = fr_index_add(&e->b, start, fr_const_index(&e->b, at));
+    if (left < lanes)
+      mask = fr_first_lanes(&e->b, fr_const_index(&e->b, left), lanes);
+    pack_vector(e, &m->product, block, k, mask, row);
+  }
+}
+
+void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, fr_tile_operand row) {
+  enum { MOST_UNROLLED = 8 };
   int64_t length = m->runs.length, depth = 0;
   unsigned lanes = m->product.lanes;
   bool is_whole = fr_match_int(m->depth, &depth) && depth % lanes == 0 && length % lanes == 0;
   fr_span span = {fr_const_index(&e->b, 0), block->depth, lanes, !is_whole};
   if (length < 2) {
-    pack_terms(e, &m->product, block, span, to, offset);
+    pack_terms(e, &m->product, block, span, row);
     return;
   }
   fr_span runs = {fr_index_div(&e->b, block->first_depth, fr_const_index(&e->b, length)),
@@ -214,8 +230,12 @@ void fr_pack_row(fr_emitter *e, const fr_matmul *m, const fr_block *block, MlirV
   MlirValue start = fr_index_scale(b, fr_counter_of(run), length);
   fr_bind_run(run, &m->runs, start);
   start = fr_index_sub(b, start, block->first_depth);
-  span.end = fr_index_min(b, fr_index_add(b, start, fr_const_index(b, length)), span.end);
-  span.begin = fr_index_max(b, start, span.begin);
-  pack_terms(run, &m->product, block, span, to, offset);
+  if (m->is_one_stretch && depth % length == 0 && length <= (int64_t)MOST_UNROLLED * lanes) {
+    pack_short_run(run, m, block, start, row);
+  } else {
+    span.end = fr_index_min(b, fr_index_add(b, start, fr_const_index(b, length)), span.end);
+    span.begin = fr_index_max(b, start, span.begin);
+    pack_terms(run, &m->product, block, span, row);
+  }
   fr_close_loops(e, run, FR_NOTHING_CARRIED);
 }
