@@ -89,6 +89,7 @@ def level_the_field(threads: int, target: str | None) -> None:
     # XLA has no setting for its thread count, but follows the affinity mask.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     os.environ.update(FERRULE_NUM_THREADS=str(threads), FERRULE_BENCH_TARGET=target or "")
+    os.environ.update(FERRULE_CACHE_SIZE="0")  # leaves the user's cache alone
     os.environ.update(FERRULE_SIM="", CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
     os.environ.update(ORT_DISABLE_TELEMETRY="1", MODULAR_TELEMETRY_ENABLED="0")
     os.environ.update(MODULAR_CRASH_REPORTING_ENABLED="0")

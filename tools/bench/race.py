@@ -22,12 +22,7 @@ T = TypeVar("T")
 # For each column of a row, the peer whose process does the work, and the work.
 Entrants = Mapping[str, tuple[str, Load]]
 
-CACHE_VARIABLES = (
-    "FERRULE_CACHE_DIR",
-    "TORCHINDUCTOR_CACHE_DIR",
-    "MODULAR_CACHE_DIR",
-    store.VARIABLE,
-)
+PEERS_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "MODULAR_CACHE_DIR", store.VARIABLE)
 # A compiler that takes this many times as long as another peer is not timed again.
 HOPELESS = 4
 
@@ -99,14 +94,17 @@ class Bench:
     def _alone(
         self, environment: Mapping[str, str], peer: str, probe: Callable[..., T], load: Load
     ) -> T:
-        worker = Worker(peer, self.patience, environment, verbose=self.verbose)
-        with contextlib.closing(worker):
-            return worker.call(probe, load)
+        """Ferrule's cache is on, as it is for users, and empty."""
+        with tempfile.TemporaryDirectory() as empty:
+            environment = {"FERRULE_CACHE_DIR": empty, "FERRULE_CACHE_SIZE": "1G", **environment}
+            worker = Worker(peer, self.patience, environment, verbose=self.verbose)
+            with contextlib.closing(worker):
+                return worker.call(probe, load)
 
     def cold(self, probe: Callable[..., float], peer: str, load: Load) -> float:
         """In a fresh process, with every compiler's cache empty."""
         with tempfile.TemporaryDirectory() as folder:
-            caches = {name: str(Path(folder, name)) for name in CACHE_VARIABLES}
+            caches = {name: str(Path(folder, name)) for name in PEERS_CACHES}
             return self._alone(caches, peer, probe, load)
 
     def race_cold(self, probe: Callable[..., float], entrants: Entrants, rounds: int = 0) -> Result:
@@ -121,9 +119,7 @@ class Bench:
 
         def measure(peer: str, load: Load) -> float:
             self.workers[peer].call(probes.prepare, load)
-            with tempfile.TemporaryDirectory() as empty:
-                environment = {"FERRULE_BENCH_PLAIN_MALLOC": "1", "FERRULE_CACHE_DIR": empty}
-                return self._alone(environment, peer, probe, load)
+            return self._alone({"FERRULE_BENCH_PLAIN_MALLOC": "1"}, peer, probe, load)
 
         present = self._present(entrants)
         return interleave({label: partial(measure, *each) for label, each in present.items()}, 1)

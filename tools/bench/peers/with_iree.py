@@ -22,16 +22,20 @@ from peers import with_jax
 from workloads import CACHE_TOKENS, Array, Checkpoint, Feed, Operator, Recurrence, Run
 
 VERSION = version("iree-base-compiler")
+# GPT-2's prefill needs more than the usual limit.
+STACK_BYTES = 4 << 20
 FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    f"--iree-llvmcpu-stack-allocation-limit={STACK_BYTES // 2}",
 ]
 
 iree.runtime.flags.parse_flags(
     f"--task_topology_cpu_ids={','.join(map(str, sorted(os.sched_getaffinity(0))))}",
+    f"--task_worker_stack_size={STACK_BYTES}",
     "--task_worker_spin_us=100",  # as the others' threads do, rather than sleep between kernels
 )
 THREADED, INLINE = iree.runtime.Config("local-task"), iree.runtime.Config("local-sync")
