@@ -115,7 +115,7 @@ static void choose_stretches(const fr_cpu *cpu, fr_matmul *m) {
   bool is_static = fr_match_int(m->depth, &depth);
   m->is_one_stretch = is_static && depth <= m->most_depth;
   m->kind.unroll = fr_tile_unroll(&m->product, is_static ? depth : m->most_depth);
-  m->kind.is_ragged = !is_static || (depth | m->most_depth) % 4 != 0;
+  m->kind.is_ragged = !is_static || (depth | m->most_depth | m->kind.group_depth) % 4 != 0;
 }
 
 // One prefetch in each step of a tile costs little. Few tiles must each do more.

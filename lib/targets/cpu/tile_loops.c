@@ -71,15 +71,10 @@ static void prefetch_ahead(fr_builder *b, const tile *t, MlirValue k, unsigned t
   prefetch_range(b, t, advance(b, share, k, width / fetchers), terms * width / fetchers, true);
 }
 
-static MlirValue load_factor(fr_builder *b, const tile *t, MlirValue offset, MlirValue scales) {
+static MlirValue load_factor(fr_builder *b, const tile *t, MlirValue offset) {
   MlirType stored = fr_lanes_type(fr_storage_type(b->context, t->stored), t->product->lanes);
-  MlirValue none = {0}, factor = fr_load_lanes(b, stored, t->in[FR_TILE_PANELS], offset, none);
-  if (t->kind->widening)
-    factor = fr_emit(b, t->kind->widening, t->vector, FR_VALUES(factor));
-  if (!scales.ptr)
-    return factor;
-  return fr_binary(b, "arith.mulf", factor,
-                   fr_kernel_load(b, t->vector, t->in[FR_TILE_SCALES], scales, none));
+  MlirValue factor = fr_load_lanes(b, stored, t->in[FR_TILE_PANELS], offset, (MlirValue){0});
+  return t->kind->widening ? fr_emit(b, t->kind->widening, t->vector, FR_VALUES(factor)) : factor;
 }
 
 static MlirValue load_lhs(fr_builder *b, const tile *t, MlirValue offset) {
@@ -91,26 +86,13 @@ static MlirValue load_lhs(fr_builder *b, const tile *t, MlirValue offset) {
   return fr_splat(b, x, t->product->lanes);
 }
 
-// Where the scales of term `k` are in each panel's; null without any.
-static MlirValue scale_row(fr_builder *b, const tile *t, MlirValue k) {
-  if (!t->kind->group_depth)
-    return (MlirValue){0};
-  MlirValue term = fr_index_add(b, t->in[FR_TILE_FIRST_DEPTH], k);
-  MlirValue size = fr_const_int(b, fr_type(k), t->kind->group_depth);
-  return fr_index_scale(b, fr_binary(b, "arith.divui", term, size), t->product->panel_width);
-}
-
-static void add_term(fr_builder *b, tile *t, MlirValue k, MlirValue scales) {
+static void add_term(fr_builder *b, tile *t, MlirValue k) {
   const fr_product *product = t->product;
   MlirValue repeated[MOST_SUMS] = {0}, factors[MOST_SUMS];
   for (unsigned p = 0; p < t->panels; p++) {
     MlirValue row = advance(b, t->starts[p], k, product->panel_width);
-    MlirValue own_scales = scales.ptr ? fr_index_add(b, t->scales[p], scales) : scales;
-    for (unsigned v = 0; v < product->vectors; v++) {
-      int64_t column = (int64_t)v * product->lanes;
-      MlirValue offset = plus(b, row, column);
-      factors[v] = load_factor(b, t, offset, scales.ptr ? plus(b, own_scales, column) : scales);
-    }
+    for (unsigned v = 0; v < product->vectors; v++)
+      factors[v] = load_factor(b, t, plus(b, row, (int64_t)v * product->lanes));
     for (unsigned r = 0; r < t->rows; r++) {
       if (!p)
         repeated[r] = load_lhs(b, t, lhs_offset(b, t, r, k));
@@ -168,35 +150,36 @@ static void add_terms(fr_builder *outside, tile *t, MlirValue begin, MlirValue e
     t->sums[i] = fr_loop_carried(&loop, i);
   if (step >= t->kind->unroll)
     prefetch_ahead(b, t, loop.index, step);
-  MlirValue scales = scale_row(b, t, loop.index);
   bool takes_pairs = t->kind->is_in_pairs && step > 1;
   for (unsigned i = 0; i < step; i += 1 + takes_pairs) {
     MlirValue k = plus(b, loop.index, i);
-    if (i && t->kind->group_depth % step)
-      scales = scale_row(b, t, k);
     for (unsigned p = 0; takes_pairs && p < t->panels; p++)
       add_pair(b, t, p, k);
     if (!takes_pairs)
-      add_term(b, t, k, scales);
+      add_term(b, t, k);
   }
   fr_yield(b, sums);
   for (unsigned i = 0; i < t->count; i++)
     t->sums[i] = fr_result(loop.op, i);
 }
 
+static void clear_sums(fr_builder *b, tile *t) {
+  MlirValue zero = fr_const_float(b, t->vector, 0);
+  for (unsigned i = 0; i < t->count; i++)
+    t->sums[i] = zero;
+}
+
 static void start_sums(fr_builder *b, tile *t) {
   MlirType types[MOST_SUMS];
-  MlirValue zeros[MOST_SUMS], zero = fr_const_float(b, t->vector, 0);
-  for (unsigned i = 0; i < t->count; i++) {
+  for (unsigned i = 0; i < t->count; i++)
     types[i] = t->vector;
-    zeros[i] = zero;
-  }
   fr_branch start = fr_if_else(b, t->in[FR_TILE_CONTINUES], (fr_types){types, t->count});
+  clear_sums(&start.otherwise, t);
+  fr_yield(&start.otherwise, (fr_values){t->sums, t->count});
   for (unsigned i = 0; i < t->count; i++)
     t->sums[i] = fr_kernel_load(&start.then, t->vector, t->in[FR_TILE_SUMS],
                                 sum_offset(&start.then, t, i), (MlirValue){0});
   fr_yield(&start.then, (fr_values){t->sums, t->count});
-  fr_yield(&start.otherwise, (fr_values){zeros, t->count});
   for (unsigned i = 0; i < t->count; i++)
     t->sums[i] = fr_result(start.op, i);
 }
@@ -216,19 +199,75 @@ static void find_panels(fr_builder *b, tile *t) {
   }
 }
 
-static void multiply_panels(fr_builder *b, tile *t) {
-  find_panels(b, t);
-  start_sums(b, t);
-  MlirValue depth = t->in[FR_TILE_DEPTH], zero = fr_const_int(b, fr_type(depth), 0), whole = depth;
+static void add_range(fr_builder *b, tile *t, MlirValue begin, MlirValue end) {
   unsigned step = t->kind->is_in_pairs && t->kind->unroll == 1 ? 2 : t->kind->unroll;
-  bool has_rest = step > 1 && t->kind->is_ragged;
-  if (has_rest)
-    whole = fr_binary(b, "arith.andi", depth, fr_const_int(b, fr_type(depth), -(int64_t)step));
-  add_terms(b, t, zero, whole, step);
-  if (has_rest)
-    add_terms(b, t, whole, depth, 1);
+  if (step == 1 || !t->kind->is_ragged) {
+    add_terms(b, t, begin, end, step);
+    return;
+  }
+  MlirValue count = fr_index_sub(b, end, begin);
+  count = fr_binary(b, "arith.andi", count, fr_const_int(b, fr_type(count), -(int64_t)step));
+  MlirValue middle = fr_index_add(b, begin, count);
+  add_terms(b, t, begin, middle, step);
+  add_terms(b, t, middle, end, 1);
+}
+
+static void store_sums(fr_builder *b, const tile *t) {
   for (unsigned i = 0; i < t->count; i++)
     fr_kernel_store(b, t->sums[i], t->in[FR_TILE_SUMS], sum_offset(b, t, i), (MlirValue){0});
+}
+
+// A panel that is taken twice must be read both times before it is written.
+static void add_scaled_sums(fr_builder *b, tile *t, MlirValue group) {
+  const fr_product *product = t->product;
+  unsigned each = t->count / t->panels;
+  MlirValue none = {0}, totals[FEWEST_SUMS], offsets[FEWEST_SUMS];
+  for (unsigned i = 0; i < each; i++) {
+    for (unsigned p = 0; p < t->panels; p++) {
+      MlirValue row = advance(b, t->scales[p], group, product->panel_width);
+      MlirValue at = plus(b, row, (int64_t)(i % product->vectors) * product->lanes);
+      MlirValue scales = fr_kernel_load(b, t->vector, t->in[FR_TILE_SCALES], at, none);
+      offsets[p] = sum_offset(b, t, p * each + i);
+      MlirValue earlier = fr_kernel_load(b, t->vector, t->in[FR_TILE_SUMS], offsets[p], none);
+      totals[p] =
+          fr_emit(b, "math.fma", t->vector, FR_VALUES(t->sums[p * each + i], scales, earlier));
+    }
+    for (unsigned p = 0; p < t->panels; p++)
+      fr_kernel_store(b, totals[p], t->in[FR_TILE_SUMS], offsets[p], none);
+  }
+}
+
+// Each group's sum is scaled, rather than each of its terms.
+static void multiply_in_groups(fr_builder *outside, tile *t) {
+  fr_branch start = fr_if_else(outside, t->in[FR_TILE_CONTINUES], FR_NO_TYPES);
+  fr_yield(&start.then, FR_NO_VALUES);
+  clear_sums(&start.otherwise, t);
+  store_sums(&start.otherwise, t);
+  fr_yield(&start.otherwise, FR_NO_VALUES);
+
+  int64_t size = t->kind->group_depth;
+  MlirValue first = t->in[FR_TILE_FIRST_DEPTH], depth = t->in[FR_TILE_DEPTH];
+  MlirValue begin = fr_index_div(outside, first, fr_const_i64(outside, size));
+  MlirValue end = fr_index_ceildiv(outside, fr_index_add(outside, first, depth), size);
+  fr_loop groups = fr_for(outside, begin, end, fr_const_i64(outside, 1), FR_NO_VALUES);
+  fr_builder *b = &groups.body;
+  begin = fr_index_sub(b, fr_index_scale(b, groups.index, size), first);
+  end = fr_index_min(b, plus(b, begin, size), depth);
+  clear_sums(b, t);
+  add_range(b, t, fr_index_max(b, begin, fr_const_i64(b, 0)), end);
+  add_scaled_sums(b, t, groups.index);
+  fr_yield(b, FR_NO_VALUES);
+}
+
+static void multiply_panels(fr_builder *b, tile *t) {
+  find_panels(b, t);
+  if (t->kind->group_depth) {
+    multiply_in_groups(b, t);
+    return;
+  }
+  start_sums(b, t);
+  add_range(b, t, fr_const_i64(b, 0), t->in[FR_TILE_DEPTH]);
+  store_sums(b, t);
 }
 
 void fr_emit_tile(fr_builder *b, const fr_product *product, const fr_tile_kind *kind,
