@@ -1,5 +1,6 @@
 // One call on a graph: its failure, the ops that it builds, and the handle that it returns.
 #include "lib/frontend/graph_state.h"
+#include "lib/ir/limits.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -61,6 +62,9 @@ bool fr_adopt(fr_graph *g, const fr_inference *inf, bool valid) {
 }
 
 MlirOperation fr_add_op(fr_graph *g, const char *name, fr_graph_spec spec) {
+  if (++g->op_count > FR_MAX_OPS)
+    fr_call_fail(g, FR_CODE_UNSUPPORTED, "a graph has at most %d ops; write a long loop as a scan",
+                 FR_MAX_OPS);
   if (g->error)
     return (MlirOperation){0};
   fr_inference inf = {.facts = &g->facts};

@@ -42,6 +42,7 @@ struct fr_graph {
   uint32_t serial; // the upper half of its handles
   bool finished;
   const char *name;
+  size_t op_count;
 
   FR_ARRAY(fr_term) terms;
   FR_ARRAY(fr_input) inputs;

@@ -1,14 +1,12 @@
 #include "ferrule/dialect.h"
 #include "lib/bridge/source.h"
-
-#include <string.h>
+#include "lib/ir/limits.h"
 
 static fr_status parse(MlirContext context, const char *text, size_t size, const char *file,
                        bool verify, MlirModule *out) {
-  static const char byte_order_mark[] = "\xef\xbb\xbf";
-  size_t skipped = sizeof byte_order_mark - 1;
-  if (size < skipped || memcmp(text, byte_order_mark, skipped) != 0)
-    skipped = 0;
+  out->ptr = NULL;
+  size_t skipped;
+  FR_TRY(fr_screen_text(text, size, file, &skipped));
   fr_capture *capture = fr_capture_begin(context);
   *out = fr_parse_source(context, mlirStringRefCreate(size ? text + skipped : "", size - skipped),
                          file, verify);

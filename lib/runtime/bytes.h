@@ -2,6 +2,7 @@
 #ifndef FERRULE_RUNTIME_BYTES_H
 #define FERRULE_RUNTIME_BYTES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -13,6 +14,10 @@ typedef struct fr_bytes {
   const char *data;
   size_t size;
 } fr_bytes;
+
+static inline bool fr_bytes_start_with(fr_bytes bytes, const char *prefix) {
+  return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
+}
 
 // An unsigned number of up to 8 bytes, at any alignment.
 static inline uint64_t fr_load_unsigned(const char *data, size_t size) {

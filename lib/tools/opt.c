@@ -2,6 +2,7 @@
 #include "ferrule/tools.h"
 #include "lib/bridge/drivers.h"
 #include "lib/bridge/passes.h"
+#include "lib/ir/limits.h"
 #include "lib/tools/command_line.h"
 
 #include <inttypes.h>
@@ -99,9 +100,9 @@ int fr_opt_main(int argc, char **argv) {
     return fr_finish_tool(&line, FR_OK);
   }
   if (fr_has_flag(&line, "help-all"))
-    return fr_bridge_run_opt(2, (char *[]){argv[0], "--help", NULL});
+    return fr_bridge_run_opt(2, (char *[]){argv[0], "--help", NULL}, fr_screen_text);
 
-  int code = fr_bridge_run_opt(line.argc, line.argv);
+  int code = fr_bridge_run_opt(line.argc, line.argv, fr_screen_text);
   if (fr_has_flag(&line, "mlir-pass-statistics"))
     print_statistics();
   return code;

@@ -1,5 +1,5 @@
 // RUN: ferrule-opt %s --split-input-file --verify-diagnostics
-// RUN: %python -c "print('#size = #kernel.sizes<' + '(' * 9999 + 'n' + ')' * 9999 + '>')" \
+// RUN: %python -c "print('#size = #kernel.sizes<' + '(' * 2050 + 'n' + ')' * 2050 + '>')" \
 // RUN:   | not ferrule-opt 2>&1 | FileCheck %s
 // CHECK: a size is nested more than {{[0-9]+}} deep
 

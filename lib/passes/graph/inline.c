@@ -37,6 +37,8 @@ static bool run_upstream(MlirOperation module, const char *passes) {
 
 static bool inline_calls(MlirOperation module, const fr_options *options) {
   (void)options;
+  if (!fr_check_op_count(module))
+    return false;
   // The inliner's default clean-up would drop unused ops before their sizes are checked.
   if (first_call(module).ptr && !run_upstream(module, "inline{default-pipeline=''}"))
     return false;

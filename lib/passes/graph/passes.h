@@ -20,6 +20,8 @@ extern const fr_pipeline_def *const fr_graph_pipelines[];
 
 // Whether `op` is a func.func with a tensor in its signature or a graph op in its body.
 bool fr_is_graph_function(MlirOperation op);
+// Emits an error if inlining would make the module too long, or its calls nest too deeply.
+bool fr_check_op_count(MlirOperation module);
 // What --graph-fold does to one, which has a body.
 void fr_fold_function(MlirOperation function);
 
