@@ -166,12 +166,27 @@ const char *faultOf(const fr_option_def *option, const fr_option_def *first) {
   return "its kind is unknown";
 }
 
+// The opt driver registers these only once it runs, and LLVM aborts if one is a pass's flag by
+// then.
+bool isOptionOfDriver(StringRef flag) {
+  static const char names[] =
+      "allow-unregistered-dialect,dialect-docs,dump-pass-pipeline,elide-resource-data-from-"
+      "bytecode,"
+      "emit-bytecode,emit-bytecode-version,help-all,irdl-file,list-passes,load-dialect-plugin,"
+      "load-pass-plugin,load-plugin,log-actions-to,log-mlir-actions-filter,no-implicit-module,o,"
+      "output-split-marker,p,pass-pipeline,profile-actions-to,remark-format,remark-policy,"
+      "remarks-output-file,run-reproducer,show-dialects,split-input-file,verify-diagnostics,"
+      "verify-each,verify-roundtrip";
+  return flag.starts_with("mlir-") || flag.starts_with("remarks-filter") ||
+         llvm::is_contained(splitNames(names), flag);
+}
+
 fr_status checkEntry(const char *flag, const fr_option_def *options) {
   if (!isFlag(flag))
     return fr_status_create(FR_CODE_ARGUMENT,
                             "'%s' is no flag for a pass: use letters, digits and dashes",
                             flag ? flag : "");
-  if (PassInfo::lookup(flag) || PassPipelineInfo::lookup(flag) ||
+  if (PassInfo::lookup(flag) || PassPipelineInfo::lookup(flag) || isOptionOfDriver(flag) ||
       llvm::cl::getRegisteredOptions().contains(flag))
     return fr_status_create(FR_CODE_ARGUMENT, "the flag --%s is taken", flag);
   for (const fr_option_def *option = options; option && option->name; option++)

@@ -1,6 +1,7 @@
 // Loading plugins.
 #include "ferrule/compiler.h"
 #include "ferrule/plugin.h"
+#include "lib/bridge/passes.h"
 #include "lib/ir/arena.h"
 
 #include <dlfcn.h>
@@ -48,6 +49,44 @@ static fr_status check_plugin(const fr_plugin *plugin, const char *path) {
   return FR_OK;
 }
 
+static bool is_op(MlirContext context, const char *name) {
+  fr_status_destroy(
+      fr_load_dialects(context, fr_format(context, "%.*s", (int)strcspn(name, "."), name)));
+  return mlirContextIsRegisteredOperation(context, fr_str(name));
+}
+
+// With a misspelt anchor or root, a pass would silently do nothing.
+static fr_status check_names(MlirContext context, const fr_pass_def *pass) {
+  fr_status unknown = fr_load_dialects(context, pass->depends);
+  if (unknown)
+    return fr_status_note(unknown, "--%s depends on it", pass->flag);
+  if (pass->anchor && !is_op(context, pass->anchor))
+    return fr_status_create(FR_CODE_ARGUMENT, "the anchor of --%s, '%s', is no op", pass->flag,
+                            pass->anchor);
+  for (size_t i = 0; i < pass->rules.count; i++)
+    if (pass->rules.items[i].root && !is_op(context, pass->rules.items[i].root))
+      return fr_status_create(FR_CODE_ARGUMENT, "the root of a rule of --%s, '%s', is no op",
+                              pass->flag, pass->rules.items[i].root);
+  return FR_OK;
+}
+
+// Its passes are checked at the end, since it may register them before its dialects.
+static fr_status call_plugin(const fr_plugin *plugin) {
+  fr_arena arena = {0};
+  fr_map earlier = {0};
+  const fr_pass_def *pass;
+  for (size_t i = 0; (pass = fr_bridge_pass_at(i)); i++)
+    fr_map_put(&arena, &earlier, pass, pass);
+  fr_status status = plugin->load();
+  MlirContext context = fr_context_create();
+  for (size_t i = 0; !status && (pass = fr_bridge_pass_at(i)); i++)
+    if (!fr_map_get(&earlier, pass))
+      status = check_names(context, pass);
+  mlirContextDestroy(context);
+  fr_arena_release(&arena);
+  return status;
+}
+
 static fr_status load(const char *path, const char *absolute) {
   void *library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL);
   if (!library)
@@ -60,7 +99,7 @@ static fr_status load(const char *path, const char *absolute) {
   }
   if (!fr_map_get(&outcomes, plugin)) {
     fr_map_put(&kept, &outcomes, plugin, plugin);
-    status = plugin->load();
+    status = call_plugin(plugin);
     if (status)
       fr_map_put(&kept, &outcomes, plugin, status);
     else
