@@ -84,7 +84,7 @@ FR_API fr_status fr_tensor_lend(const fr_tensor *tensor, void *stream);
 // A memory-mapped safetensors file, which must not be modified while anything read from it lives.
 typedef struct fr_safetensors fr_safetensors;
 
-// The caller closes *out, which is NULL on failure.
+// `path` may be an index of shards, or a folder. The caller closes *out, which is NULL on failure.
 FR_API fr_status fr_safetensors_open(const char *path, fr_safetensors **out);
 // Tensors that were read stay valid. Accepts NULL.
 FR_API void fr_safetensors_close(fr_safetensors *file);

@@ -76,7 +76,7 @@ bool fr_file_write_all(int descriptor, const fr_bytes *pieces, size_t count) {
 }
 
 static fr_status write_stream(const char *path, const fr_bytes *pieces, size_t count) {
-  int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+  int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (descriptor < 0)
     return refused("write", path);
   fr_status status = fr_file_write_all(descriptor, pieces, count) ? FR_OK : refused("write", path);
@@ -84,19 +84,56 @@ static fr_status write_stream(const char *path, const fr_bytes *pieces, size_t c
   return status;
 }
 
-// Unlike mkstemp, this gives the file the permissions that the umask asks for.
-static int create_beside(const char *path, fr_text *name) {
-  static atomic_uint serial;
-  const char *slash = strrchr(path, '/');
+// What it leads to may be a file that the shell has opened.
+static bool names_descriptor(const char *path) {
+  static const char *const prefixes[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/",
+                                         "/proc/self/fd/"};
+  for (size_t i = 0; i < FR_COUNT(prefixes); i++)
+    if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+      return true;
+  return false;
+}
+
+// Where the file system allows it, the new file has no name until it is whole, so that a process
+// which is killed leaves nothing behind.
+typedef struct new_file {
+  const char *target;
   int descriptor;
+  fr_text name;
+  bool is_named;
+} new_file;
+
+static int folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash - path) + 1 : 0;
+}
+
+// Creates the file if there is none yet. Unlike mkstemp, this follows the umask.
+static bool give_name(new_file *file) {
+  static atomic_uint serial;
+  char unnamed[32];
+  (void)snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", file->descriptor);
   do {
-    name->size = 0;
-    fr_text_format(name, "%.*s.ferrule-%d-%u.tmp", slash ? (int)(slash - path) + 1 : 0, path,
+    file->name.size = 0;
+    fr_text_format(&file->name, "%.*s.ferrule-%d-%u.tmp", folder_length(file->target), file->target,
                    getpid(), serial++);
-    descriptor =
-        name->failed ? -1 : open(name->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor < 0 && errno == EEXIST);
-  return descriptor;
+    if (file->name.failed)
+      return false;
+    if (file->descriptor >= 0) {
+      file->is_named = linkat(AT_FDCWD, unnamed, AT_FDCWD, file->name.data, AT_SYMLINK_FOLLOW) == 0;
+    } else {
+      file->descriptor = open(file->name.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      file->is_named = file->descriptor >= 0;
+    }
+  } while (!file->is_named && errno == EEXIST);
+  return file->is_named;
+}
+
+static bool create(new_file *file) {
+  fr_text_format(&file->name, "%.*s.", folder_length(file->target), file->target);
+  if (!file->name.failed && access("/proc/self/fd", X_OK) == 0)
+    file->descriptor = open(file->name.data, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  return file->descriptor >= 0 || give_name(file);
 }
 
 fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count) {
@@ -104,25 +141,24 @@ fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count
     return fr_status_create(FR_CODE_ARGUMENT, "the path is NULL");
   struct stat old;
   bool exists = stat(path, &old) == 0;
-  if (exists && !S_ISREG(old.st_mode))
+  if (exists && (!S_ISREG(old.st_mode) || names_descriptor(path)))
     return write_stream(path, pieces, count);
 
   // A symbolic link keeps pointing at the file.
   char *resolved = realpath(path, NULL);
-  const char *target = resolved ? resolved : path;
-  fr_text temporary = {0};
-  int descriptor = create_beside(target, &temporary);
-  if (descriptor >= 0 && exists)
-    (void)fchmod(descriptor, old.st_mode & 0777); // some file systems have no permissions
-  bool replaced = descriptor >= 0 && fr_file_write_all(descriptor, pieces, count) &&
-                  fdatasync(descriptor) == 0 && rename(temporary.data, target) == 0;
+  new_file file = {.target = resolved ? resolved : path, .descriptor = -1};
+  bool created = create(&file);
+  if (created && exists)
+    (void)fchmod(file.descriptor, old.st_mode & 0777); // some file systems have no permissions
+  bool replaced = created && fr_file_write_all(file.descriptor, pieces, count) &&
+                  fdatasync(file.descriptor) == 0 && (file.is_named || give_name(&file)) &&
+                  rename(file.name.data, file.target) == 0;
   fr_status status = replaced ? FR_OK : refused("write", path);
-  if (descriptor >= 0) {
-    close(descriptor);
-    if (!replaced)
-      unlink(temporary.data);
-  }
-  fr_text_release(&temporary);
+  if (created)
+    close(file.descriptor);
+  if (file.is_named && !replaced)
+    unlink(file.name.data);
+  fr_text_release(&file.name);
   free(resolved);
   return status;
 }

@@ -10,7 +10,8 @@ fr_status fr_file_map(const char *path, fr_buffer **out);
 // Takes `part` of a mapped file out of the resident set. It can still be read.
 void fr_file_evict(const fr_buffer *file, fr_bytes part);
 // Writes the pieces end to end. Readers of a regular file see the old contents or the new.
-fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count);
+// Exported for libferrule alone.
+FR_API fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count);
 // On failure errno says why.
 bool fr_file_write_all(int descriptor, const fr_bytes *pieces, size_t count);
 

@@ -50,10 +50,7 @@ static fr_status fill_model(fr_model *model, fr_buffer *file, unsigned flags) {
   FR_TRY(read_program(model, &container));
   FR_TRY(fr_gpu_program_open(&model->artifact, &model->gpu));
   FR_TRY(load_code(model));
-  model->bindings =
-      fr_allocations_add(&model->memory, model->artifact.weight_count, sizeof(fr_binding));
-  if (!model->bindings)
-    return fr_status_out_of_memory();
+  FR_TRY(fr_model_list_weights(model));
   if (!container.weights.size)
     return FR_OK;
   fr_safetensors *weights;

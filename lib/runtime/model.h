@@ -29,6 +29,7 @@ struct fr_model {
   fr_library *library;
   fr_abi_entry init; // may be NULL
   fr_entry_point *entry_points;
+  const fr_tensor_spec **weights_by_name; // sorted
 
   // Guarded by the lock in snapshot.c.
   fr_binding *bindings;
@@ -37,6 +38,8 @@ struct fr_model {
 
 // A weight at `data`. Where the model cannot run, all weights stay on the host.
 fr_tensor fr_model_weight_at(const fr_model *model, size_t weight, void *data);
+// Makes room for the bindings of a model that is being loaded.
+fr_status fr_model_list_weights(fr_model *model);
 // Binds all the weights that the file has, or none.
 fr_status fr_model_bind_stored(fr_model *model, const fr_safetensors *file);
 

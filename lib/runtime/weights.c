@@ -10,11 +10,31 @@
 
 #include <stdlib.h>
 
+static int compare_names(const void *x, const void *y) {
+  return strcmp((*(const fr_tensor_spec *const *)x)->name,
+                (*(const fr_tensor_spec *const *)y)->name);
+}
+
+fr_status fr_model_list_weights(fr_model *model) {
+  size_t count = model->artifact.weight_count;
+  model->bindings = fr_allocations_add(&model->memory, count, sizeof(fr_binding));
+  model->weights_by_name =
+      (const fr_tensor_spec **)fr_allocations_add(&model->memory, count, sizeof(void *));
+  if (!model->bindings || !model->weights_by_name)
+    return fr_status_out_of_memory();
+  for (size_t i = 0; i < count; i++)
+    model->weights_by_name[i] = &model->artifact.weights[i];
+  qsort((void *)model->weights_by_name, count, sizeof(void *), compare_names);
+  return FR_OK;
+}
+
 static bool has_weight(const fr_model *model, const char *name, size_t *index) {
-  for (*index = 0; name && *index < model->artifact.weight_count; ++*index)
-    if (strcmp(model->artifact.weights[*index].name, name) == 0)
-      return true;
-  return false;
+  const fr_tensor_spec *wanted = &(fr_tensor_spec){.name = name};
+  const void *found = name ? bsearch((const void *)&wanted, (const void *)model->weights_by_name,
+                                     model->artifact.weight_count, sizeof(void *), compare_names)
+                           : NULL;
+  *index = found ? (size_t)(*(const fr_tensor_spec *const *)found - model->artifact.weights) : 0;
+  return found != NULL;
 }
 
 static fr_status find_weight(const fr_model *model, const char *name, size_t *index) {

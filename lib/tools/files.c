@@ -1,11 +1,10 @@
 #include "lib/tools/files.h"
+#include "lib/runtime/file.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static fr_status io_error(const char *action, const char *path) {
   return fr_status_create(FR_CODE_IO, "cannot %s %s: %s", action, path, strerror(errno));
@@ -38,28 +37,10 @@ fr_status fr_read_input(MlirContext context, const char *path, MlirModule *out) 
   return status;
 }
 
-static bool write_and_close(FILE *out, const void *bytes, size_t size) {
-  if (!out)
-    return false;
-  bool written = fwrite(bytes, 1, size, out) == size;
-  return fclose(out) == 0 && written;
-}
-
 fr_status fr_write_output(const char *path, const void *bytes, size_t size) {
   if (!path || strcmp(path, "-") == 0)
     return fwrite(bytes, 1, size, stdout) == size && fflush(stdout) == 0
                ? FR_OK
                : io_error("write", "standard output");
-  struct stat existing;
-  if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
-    return write_and_close(fopen(path, "wb"), bytes, size) ? FR_OK : io_error("write", path);
-  char *partial;
-  if (asprintf(&partial, "%s.%d.partial", path, getpid()) < 0)
-    return io_error("write", path);
-  bool written = write_and_close(fopen(partial, "wbx"), bytes, size) && rename(partial, path) == 0;
-  fr_status status = written ? FR_OK : io_error("write", path);
-  if (!written)
-    unlink(partial);
-  free(partial);
-  return status;
+  return fr_file_replace(path, &(fr_bytes){bytes, size}, 1);
 }

@@ -143,6 +143,7 @@ def encode_path(path: FilePath) -> bytes:
 def load_safetensors(path: FilePath) -> dict[str, Buffer]:
     """The tensors of a safetensors file, as read-only Buffers.
 
-    They are mapped from the file, except those that it stores misaligned, which are read.
+    `path` may also be an index of shards, or a folder with model.safetensors or its index.
+    Tensors are mapped from the file, except those that it stores misaligned, which are read.
     """
     return _runtime.read_safetensors(encode_path(path))

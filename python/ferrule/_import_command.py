@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import itertools
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from ferrule._graph import Graph
@@ -76,18 +79,34 @@ def _import_exported(path: Path, dims: dict[str, int]) -> Graph:
     return import_program(path, path.stem, dims)
 
 
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Where to write, so that `path` never holds half of a file."""
+    target = path.resolve()
+    partial = target.with_name(f".ferrule-{os.getpid()}.tmp")
+    try:
+        yield partial
+        partial.replace(target)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def _write_ir(graph: Graph, path: Path) -> None:
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
-    path.write_text(graph.to_text(locations=True), encoding="utf-8")
+    with _replacing(path) as partial:
+        partial.write_text(graph.to_text(locations=True), encoding="utf-8")
     weights = graph._trace.captures.weights.items()
     arrays = {
         name: weight.snapshot.to_numpy() for name, weight in weights if weight.snapshot is not None
     }
     beside = path.with_suffix(".safetensors")
     try:
-        save_file(arrays, beside)
+        with _replacing(beside) as partial:
+            save_file(arrays, partial)
     except SafetensorError as error:
         raise FileError(f"cannot write {beside}: {error}") from None
 

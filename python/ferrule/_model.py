@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ferrule import _runtime
-from ferrule._buffer import Buffer, FilePath, encode_path, frozen, load_safetensors
+from ferrule._buffer import Buffer, FilePath, encode_path, frozen
 from ferrule._capture import Weight
 from ferrule._devices import KINDS, Device, DeviceRef, open_device
 from ferrule._dim import Dim
 from ferrule._profile import Profile
 from ferrule._tensor import Tensor
 from ferrule._types import BufferType, TensorType
+from ferrule._weight_files import read_weights
 from ferrule.dtype import DType
 from ferrule.errors import ArgumentError
 
@@ -82,13 +83,13 @@ class Model(_runtime.Executable):
         return profile
 
     def load_weights(self, weights: WeightSource) -> None:
-        """Replace weights by name, from arrays or a safetensors file, without compiling again.
+        """Replace weights by name, from arrays, safetensors or .npz, without compiling again.
 
         Writable arrays are copied. Tensors in a file that the model lacks are ignored.
         """
         known = self.weight_types
         if not isinstance(weights, Mapping):
-            weights = {k: v for k, v in load_safetensors(weights).items() if k in known}
+            weights = read_weights(weights, known)
         if unknown := [name for name in weights if name not in known]:
             raise ArgumentError(f"{self.name} has no weights named {unknown}; it has {[*known]}")
         for name, array in weights.items():

@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias, overload
 
 import numpy.typing as npt
 from typing_extensions import Self
@@ -57,7 +57,12 @@ class Executable:
 
 def view(array: object, what: str, /) -> Buffer: ...
 def set_buffer_class(subclass: type[Memory], /) -> None: ...
+@overload
 def read_safetensors(path: bytes, /) -> dict[str, Buffer]: ...
+@overload
+def read_safetensors(
+    path: bytes, wanted: Collection[str] | None, /
+) -> dict[str, Buffer | None]: ...
 def launch_count() -> int: ...
 def gpu_count() -> int: ...
 

@@ -8,12 +8,12 @@ import io
 import json
 import os
 import re
-import resource
 import shutil
 import struct
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +44,7 @@ def safetensors_seeds(build):
     }
     for text in (json.dumps(header), json.dumps(header, ensure_ascii=False, indent=1)):
         yield struct.pack("<Q", len(text.encode())) + text.encode() + bytes(256)
+    yield b'{"metadata": {"total_size": 8}, "weight_map": {"a": "1.safetensors", "b": "2"}}'
 
 
 def compiled(build, source, *options):
@@ -114,16 +115,17 @@ def fuzz(build, target, arguments):
     # No GPU driver is looked for.
     settings = {"FERRULE_SIM": "", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
     settings["ASAN_OPTIONS"] = ASAN_OPTIONS
-    log, before = folder / "log", sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    log = folder / "log"
     with log.open("wb") as file:
-        done = subprocess.run(command, env=os.environ | settings, stderr=file, check=False)
-    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        process = subprocess.Popen(command, env=os.environ | settings, stderr=file)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    seconds = usage.ru_utime + usage.ru_stime
     text = log.read_text(errors="replace")
     runs = "".join(re.findall(r"number_of_executed_units: (\d+)", text))
     print(f"{target}: {runs} inputs in {seconds:.0f} CPU seconds", flush=True)
-    if done.returncode:
+    if process.returncode:
         print(re.sub(r"(?m)^#\d+\t.*\n", "", text), file=sys.stderr, flush=True)
-    return done.returncode == 0
+    return process.returncode == 0
 
 
 def main():
@@ -131,11 +133,14 @@ def main():
     parser.add_argument("build", type=Path)
     parser.add_argument("targets", nargs="*", help=f"of {', '.join(SEEDS)} (default: all)")
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
+    parser.add_argument("--jobs", type=int, default=1, help="how many targets run at once")
     parser.add_argument("--runs", type=int, help="try this many inputs, from a fixed seed")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.targets) - set(SEEDS):
         parser.error(f"there is no target {unknown.pop()!r}")
-    results = [fuzz(arguments.build, target, arguments) for target in arguments.targets or SEEDS]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        targets = arguments.targets or SEEDS
+        results = list(pool.map(lambda each: fuzz(arguments.build, each, arguments), targets))
     sys.exit(not all(results))
 
 

@@ -1,4 +1,5 @@
 // Reads every tensor of a safetensors file, as it is and with its header's length mended.
+// The input is also tried as an index of shards.
 #include "lib/runtime/format/safetensors.h"
 #include "lib/runtime/buffer.h"
 #include "test/fuzz/fuzz.h"
@@ -21,6 +22,10 @@ static void read_tensors(fr_buffer *bytes) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   uint64_t length;
   fr_buffer *file = exact_copy(data, size);
+  fr_allocations memory = {0};
+  const fr_json *weight_map;
+  accepted(fr_read_shard_index(&memory, fr_buffer_bytes(file), &weight_map));
+  fr_allocations_release(&memory);
   read_tensors(file);
   if (size > sizeof length) {
     length = strnlen((const char *)data + sizeof length, size - sizeof length);

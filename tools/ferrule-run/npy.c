@@ -114,9 +114,9 @@ static fr_status parse_header(header *h) {
 }
 
 static fr_status split(fr_bytes file, fr_bytes *text, fr_bytes *data) {
-  if (file.size >= 4 && memcmp(file.data, "PK\3\4", 4) == 0)
-    return fr_status_create(FR_CODE_FORMAT, "this is a zip archive, such as an .npz file; save "
-                                            "each array to its own file with numpy.save");
+  if (fr_bytes_start_with(file, "PK\3\4"))
+    return fr_status_create(FR_CODE_FORMAT, "this is a zip archive, such as an .npz file; "
+                                            "unzip it, which gives a .npy file for each array");
   if (file.size < MAGIC_BYTES + VERSION_BYTES || memcmp(file.data, magic, MAGIC_BYTES) != 0)
     return fr_status_create(FR_CODE_FORMAT, "not a .npy file, as written by numpy.save");
   int version = (unsigned char)file.data[MAGIC_BYTES];

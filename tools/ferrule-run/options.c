@@ -12,7 +12,8 @@ const char usage[] =
     "  --input FILE ...    a .npy file for each argument, in order\n"
     "  --output FILE ...   a .npy file for each result; without it, results are printed\n"
     "  --updated FILE ...  a .npy file for each mutable argument's value after the call\n"
-    "  --weights FILE ...  safetensors files; later ones override earlier and embedded weights\n"
+    "  --weights FILE ...  safetensors files, indexes of shards, or folders with either;\n"
+    "                      later ones override earlier and embedded weights\n"
     "  --entry NAME        the entry point (default: the only one, or 'main')\n"
     "  --profile           print each kernel's time, speed and source line to standard error\n"
     "  --trace FILE        write each launch to a JSON file that Perfetto opens\n"
@@ -46,7 +47,8 @@ static const flag *find_flag(const flag *flags, size_t count, const char *word) 
 static fr_status add_bare_word(run_options *options, word_list *open, const char *word) {
   bool continues =
       open && open != &options->entry && open != &options->trace && open != &options->plugins;
-  bool is_data = ends_with(word, ".npy") || ends_with(word, ".safetensors");
+  bool is_data = ends_with(word, ".npy") || ends_with(word, ".npz") ||
+                 ends_with(word, ".safetensors") || ends_with(word, ".json");
   if (!options->model && !(continues && is_data))
     options->model = word;
   else if (continues)

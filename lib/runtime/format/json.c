@@ -144,7 +144,8 @@ static fr_status parse_children(parser *p, int depth, fr_json_kind kind, fr_json
 
 static fr_status parse_value(parser *p, int depth, fr_json *value) {
   if (depth > MAX_DEPTH)
-    return expected(p, "less nesting");
+    return fr_status_create(FR_CODE_FORMAT, "bad JSON at byte %td: it may nest at most %d deep",
+                            p->at - p->start, MAX_DEPTH);
   skip_space(p);
   if (take(p, "{"))
     return parse_children(p, depth, FR_JSON_OBJECT, value);

@@ -4,21 +4,12 @@
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/driver.h"
 #include "lib/runtime/file.h"
-#include "lib/runtime/format/json.h"
 #include "lib/runtime/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, COPY_CHUNK = 8 << 20 };
-
-struct fr_safetensors {
-  fr_allocations memory;
-  fr_buffer *buffer;
-  fr_bytes data;
-  const fr_json **tensors;
-  size_t count;
-};
 
 static const char *const dtype_names[] = {
     [FR_BOOL] = "BOOL",   [FR_INT8] = "I8",     [FR_INT16] = "I16",     [FR_INT32] = "I32",
@@ -27,14 +18,33 @@ static const char *const dtype_names[] = {
     [FR_FLOAT64] = "F64",
 };
 
+static fr_status refuse_other_format(fr_bytes file) {
+  static const struct {
+    const char *start, *what;
+  } others[] = {
+      {"version https://git-lfs", "a Git LFS pointer, not the weights; run 'git lfs pull'"},
+      {"PK\3\4",
+       "a zip archive, such as an .npz file or a PyTorch checkpoint; save it as safetensors"},
+      {"\x80\2", "a pickle, such as an old PyTorch checkpoint; save it as safetensors"},
+      {"\x93NUMPY", "a .npy file, which has one array and no name; save it as safetensors"},
+      {"GGUF", "a GGUF file; Ferrule reads safetensors"},
+      {"<", "a web page, which a failed download may leave"},
+  };
+  for (size_t i = 0; i < FR_COUNT(others); i++)
+    if (fr_bytes_start_with(file, others[i].start))
+      return fr_status_create(FR_CODE_FORMAT, "this is %s", others[i].what);
+  return fr_status_create(FR_CODE_FORMAT, "not a safetensors file%s",
+                          file.size ? "" : ": it is empty");
+}
+
 static fr_status read_header(fr_bytes file, fr_safetensors *out) {
-  static const char lfs_pointer[] = "version https://git-lfs";
-  if (file.size >= sizeof lfs_pointer && !memcmp(file.data, lfs_pointer, sizeof lfs_pointer - 1))
-    return fr_status_create(FR_CODE_FORMAT,
-                            "this is a Git LFS pointer, not the weights; run 'git lfs pull'");
   uint64_t length = file.size > LENGTH_BYTES ? fr_load_unsigned(file.data, LENGTH_BYTES) : 0;
-  if (length == 0 || length > MAX_HEADER_BYTES || file.data[LENGTH_BYTES] != '{')
-    return fr_status_create(FR_CODE_FORMAT, "not a safetensors file");
+  if (length == 0 || length > UINT32_MAX || file.data[LENGTH_BYTES] != '{')
+    return refuse_other_format(file);
+  if (length > MAX_HEADER_BYTES)
+    return fr_status_create(FR_CODE_FORMAT,
+                            "the safetensors header has %" PRIu64 " bytes, but may have at most %d",
+                            length, MAX_HEADER_BYTES);
   if (length > file.size - LENGTH_BYTES)
     return fr_status_create(FR_CODE_FORMAT, "the safetensors file is truncated in its header");
   out->data = (fr_bytes){file.data + LENGTH_BYTES + length, file.size - LENGTH_BYTES - length};
@@ -42,12 +52,12 @@ static fr_status read_header(fr_bytes file, fr_safetensors *out) {
   fr_status status = fr_json_parse(&out->memory, file.data + LENGTH_BYTES, length, &header);
   if (status)
     return fr_status_prefix(status, "the safetensors header");
-  out->tensors = (const fr_json **)fr_allocations_add(&out->memory, header->count, sizeof(void *));
+  out->tensors = fr_allocations_add(&out->memory, header->count, sizeof *out->tensors);
   if (!out->tensors)
     return fr_status_out_of_memory();
   for (const fr_json *entry = header->first; entry; entry = entry->next)
     if (strcmp(entry->key, "__metadata__") != 0)
-      out->tensors[out->count++] = entry;
+      out->tensors[out->count++] = (fr_stored_tensor){entry, out};
   return FR_OK;
 }
 
@@ -64,27 +74,19 @@ fr_status fr_safetensors_open_part(fr_buffer *file, fr_bytes bytes, fr_safetenso
   return status;
 }
 
-fr_status fr_safetensors_open(const char *path, fr_safetensors **out) {
-  *out = NULL;
-  fr_buffer *file;
-  FR_TRY(fr_file_map(path, &file));
-  fr_status status = fr_safetensors_open_part(file, fr_buffer_bytes(file), out);
-  fr_buffer_release(file);
-  return fr_status_prefix(status, "%s", path);
-}
-
 void fr_safetensors_close(fr_safetensors *file) {
-  if (!file)
-    return;
-  fr_buffer_release(file->buffer);
-  fr_allocations_release(&file->memory);
-  free(file);
+  for (fr_safetensors *next; file; file = next) {
+    next = file->next_shard;
+    fr_buffer_release(file->buffer);
+    fr_allocations_release(&file->memory);
+    free(file);
+  }
 }
 
 size_t fr_safetensors_count(const fr_safetensors *file) { return file->count; }
 
 const char *fr_safetensors_name(const fr_safetensors *file, size_t index) {
-  return index < file->count ? file->tensors[index]->key : NULL;
+  return index < file->count ? file->tensors[index].description->key : NULL;
 }
 
 static bool read_sizes(const fr_json *list, size_t most, int64_t *out) {
@@ -102,6 +104,8 @@ static fr_status read_tensor(const fr_json *entry, fr_bytes data, fr_tensor *out
   const fr_json *dtype = fr_json_member(entry, "dtype", FR_JSON_STRING);
   const fr_json *shape = fr_json_member(entry, "shape", FR_JSON_ARRAY);
   int64_t range[2] = {0, -1};
+  if (shape && shape->count > FR_MAX_RANK)
+    return fr_status_create(FR_CODE_SHAPE, "it has more than %d axes", FR_MAX_RANK);
   if (!dtype || !read_sizes(shape, FR_MAX_RANK, out->sizes) ||
       !read_sizes(fr_json_member(entry, "data_offsets", FR_JSON_ARRAY), 2, range) ||
       range[0] > range[1])
@@ -142,7 +146,8 @@ fr_status fr_safetensors_read(const fr_safetensors *file, size_t index, fr_tenso
   if (index >= file->count)
     return fr_status_create(FR_CODE_ARGUMENT, "there is no tensor %zu: the file has %zu", index,
                             file->count);
-  const fr_json *entry = file->tensors[index];
+  const fr_json *entry = file->tensors[index].description;
+  file = file->tensors[index].file;
   FR_TRY(fr_status_prefix(read_tensor(entry, file->data, out), "tensor '%s'", entry->key));
   if (!fr_tensor_is_direct(out))
     return realign(file->buffer, out);

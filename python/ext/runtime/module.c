@@ -14,27 +14,35 @@ static PyObject *set_buffer_class(PyObject *Py_UNUSED(module), PyObject *type) {
   Py_RETURN_NONE;
 }
 
-static bool add_tensor(PyObject *tensors, fr_safetensors *file, size_t index) {
+static PyObject *read_tensor(fr_safetensors *file, size_t index, PyObject *name, PyObject *wanted) {
+  int is_wanted = wanted == Py_None ? 1 : PySequence_Contains(wanted, name);
+  if (is_wanted <= 0)
+    return is_wanted ? NULL : Py_NewRef(Py_None);
   fr_tensor tensor;
-  if (!succeeded(WITHOUT_GIL(fr_safetensors_read(file, index, &tensor))))
-    return false;
-  PyObject *memory = memory_adopt(&tensor);
-  PyObject *name = memory ? decode_text(fr_safetensors_name(file, index)) : NULL;
-  bool added = name && PyDict_SetItem(tensors, name, memory) == 0;
+  return succeeded(WITHOUT_GIL(fr_safetensors_read(file, index, &tensor))) ? memory_adopt(&tensor)
+                                                                           : NULL;
+}
+
+static bool add_tensor(PyObject *tensors, fr_safetensors *file, size_t index, PyObject *wanted) {
+  PyObject *name = decode_text(fr_safetensors_name(file, index));
+  PyObject *memory = name ? read_tensor(file, index, name, wanted) : NULL;
+  bool added = memory && PyDict_SetItem(tensors, name, memory) == 0;
   Py_XDECREF(name);
   Py_XDECREF(memory);
   return added;
 }
 
+// Names that are not wanted get None.
 static PyObject *read_safetensors(PyObject *Py_UNUSED(module), PyObject *arguments) {
   const char *path;
+  PyObject *wanted = Py_None;
   fr_safetensors *file;
-  if (!PyArg_ParseTuple(arguments, "y", &path) ||
+  if (!PyArg_ParseTuple(arguments, "y|O", &path, &wanted) ||
       !succeeded(WITHOUT_GIL(fr_safetensors_open(path, &file))))
     return NULL;
   PyObject *tensors = PyDict_New();
   for (size_t i = 0; tensors && i < fr_safetensors_count(file); i++)
-    if (!add_tensor(tensors, file, i))
+    if (!add_tensor(tensors, file, i, wanted))
       Py_CLEAR(tensors);
   fr_safetensors_close(file);
   return tensors;

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from ferrule._buffer import Buffer, FilePath, frozen, load_safetensors
+from ferrule._buffer import Buffer, FilePath, frozen
 from ferrule._context import current_trace, defaults
 from ferrule._devices import Device, DeviceRef, open_device
 from ferrule._dim import integer
@@ -19,6 +19,7 @@ from ferrule._source import located
 from ferrule._staged import CompiledFunction, run_traced
 from ferrule._tensor import Tensor, concrete, deferred, is_array, to_buffer
 from ferrule._types import TensorType, shape_text
+from ferrule._weight_files import read_weights
 from ferrule.dtype import DTypeLike
 from ferrule.errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
 
@@ -120,14 +121,14 @@ class Module:
     def load_state_dict(
         self, state: Mapping[str, object] | FilePath, *, strict: bool = True
     ) -> None:
-        """Set the parameters from arrays or a safetensors file, also in compiled models.
+        """Set the parameters from arrays, safetensors or .npz, also in compiled models.
 
         Read-only dense arrays are kept as they are, and the others are copied. Floats are
         converted to the parameter's dtype. With `strict`, missing and unknown names are errors.
         After an error nothing has changed.
         """
         if not isinstance(state, Mapping):
-            state = load_safetensors(state)
+            state = read_weights(state)
         parameters = dict(self.named_parameters())
         given = {parameters[name]: name for name in state if name in parameters}
         missing = [name for name, tensor in parameters.items() if tensor not in given]

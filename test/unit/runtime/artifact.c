@@ -29,7 +29,7 @@ static void json_is_parsed(void) {
     EXPECT_ERROR(fr_json_parse(&memory, text, size, &root), "bad JSON");
   char nested[1000];
   memset(nested, '[', sizeof nested);
-  EXPECT_ERROR(fr_json_parse(&memory, nested, sizeof nested, &root), "less nesting");
+  EXPECT_ERROR(fr_json_parse(&memory, nested, sizeof nested, &root), "at most 64 deep");
   fr_allocations_release(&memory);
 }
 
