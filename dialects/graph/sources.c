@@ -114,7 +114,8 @@ static fr_folded fold_transfer(MlirOperation op, const MlirAttribute *constants)
   if (mlirTypeEqual(fr_type(x), fr_type(fr_result(op, 0))))
     return (fr_folded){.value = x};
   // A number then becomes part of the kernels that use it.
-  return constants[0].ptr && !fr_shape_of(x).rank ? (fr_folded){.constant = constants[0]} : (fr_folded){0};
+  return constants[0].ptr && !fr_shape_of(x).rank ? (fr_folded){.constant = constants[0]}
+                                                  : (fr_folded){0};
 }
 
 static bool erase_proven_check(fr_builder *b, MlirOperation op) {

@@ -222,9 +222,9 @@ static fr_status compile(compilation *c, void **bytes, size_t *size) {
   bool fuses = !options->no_fusion, on_cpu = fuses && !c->targets.offloads;
   FR_TRY(run(c, fr_arena_format(&c->arena,
                                 "graph-optimize-loops{fuse=%d},graph-channels-last{fuse=%d},graph-"
-                                "find-attention{fuse=%d},graph-fuse{fuse=%d},"
+                                "find-attention{fuse=%d offload=%d},graph-fuse{fuse=%d},"
                                 "kernel-expand,kernel-merge-equal",
-                                fuses, on_cpu, on_cpu, fuses)));
+                                fuses, on_cpu, fuses, c->targets.offloads, fuses)));
   const char *added = fr_passes_at(&c->arena, FR_POINT_KERNEL);
   if (added)
     FR_TRY(run(c, added));

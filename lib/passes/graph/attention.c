@@ -1,15 +1,16 @@
 // graph-find-attention: recognise attention from its composition.
 //
 // In:  what --graph-simplify leaves.
-// Out: on the CPU, a product whose left factor is a softmax of scores that come from another
+// Out: a product whose left factor is a softmax of scores that come from another
 //      product is a graph.softmax_matmul. Fusion then stores neither the scores nor the weights.
+//      On a GPU it needs half floats or few queries: plain products serve the rest better.
 #include "dialects/graph/constants.h"
 #include "dialects/graph/inference.h"
 #include "lib/passes/graph/passes.h"
 
 #include <math.h>
 
-enum { WIDEST_HEAD = 512, LONGEST_CHAIN = 16 };
+enum { WIDEST_HEAD = 512, LONGEST_CHAIN = 16, WIDEST_TILED_HEAD = 256, MOST_UNTILED_QUERIES = 7 };
 
 typedef struct softmax {
   MlirValue scores;
@@ -102,30 +103,57 @@ static bool has_same_matrices(MlirValue x, MlirValue y) {
          fr_size_same(one.sizes[one.rank - 2], other.sizes[other.rank - 2]);
 }
 
-static bool comes_from_product(MlirValue scores, int depth) {
+// Null if there is none.
+static MlirOperation product_behind(MlirValue scores, int depth) {
   MlirOperation op = fr_definer(scores);
   if (fr_op_is(op, "graph.matmul")) {
     fr_shape queries = fr_shape_of(fr_operand(op, 0));
-    return is_head(queries.sizes[queries.rank - 1]);
+    return is_head(queries.sizes[queries.rank - 1]) ? op : (MlirOperation){0};
   }
+  MlirOperation found = {0};
   if (!depth || !op.ptr || !(fr_graph_is_elementwise(op) || fr_op_is(op, "graph.reshape")))
-    return false;
-  for (size_t i = 0; i < fr_operand_count(op); i++)
-    if (use_count(fr_operand(op, i)) == 1 && has_same_matrices(fr_operand(op, i), scores) &&
-        comes_from_product(fr_operand(op, i), depth - 1))
-      return true;
-  return false;
+    return found;
+  for (size_t i = 0; !found.ptr && i < fr_operand_count(op); i++)
+    if (use_count(fr_operand(op, i)) == 1 && has_same_matrices(fr_operand(op, i), scores))
+      found = product_behind(fr_operand(op, i), depth - 1);
+  return found;
 }
 
-static bool rewrite(MlirOperation product) {
+static fr_dtype dtype_before_widening(MlirValue x) {
+  static const char *const views[] = {"graph.reshape", "graph.transpose", "graph.slice",
+                                      "graph.broadcast"};
+  MlirOperation op = fr_definer(x);
+  for (size_t i = 0; i < FR_COUNT(views); i++)
+    if (fr_op_is(op, views[i]))
+      return dtype_before_widening(fr_operand(op, 0));
+  return fr_shape_of(fr_op_is(op, "graph.cast") ? fr_operand(op, 0) : x).dtype;
+}
+
+static bool suits_gpu(MlirOperation first, MlirOperation second) {
+  fr_shape queries = fr_shape_of(fr_operand(first, 0)), values = fr_shape_of(fr_operand(second, 1));
+  fr_size count = queries.sizes[queries.rank - 2];
+  if (fr_size_is_constant(count) && count.constant <= MOST_UNTILED_QUERIES)
+    return true;
+  fr_dtype dtype = dtype_before_widening(fr_operand(second, 1));
+  return fr_dtype_is_half(dtype) && values.dtype == FR_FLOAT32 &&
+         dtype_before_widening(fr_operand(first, 0)) == dtype &&
+         dtype_before_widening(fr_operand(first, 1)) == dtype &&
+         queries.sizes[queries.rank - 1].constant <= WIDEST_TILED_HEAD &&
+         values.sizes[values.rank - 1].constant <= WIDEST_TILED_HEAD;
+}
+
+static bool rewrite(MlirOperation product, bool offloads) {
   MlirValue factor = fr_operand(product, 0), weights = factor;
   MlirOperation reshape = made_by(factor, "graph.reshape", 1);
   if (reshape.ptr && has_same_matrices(factor, fr_operand(reshape, 0)))
     weights = fr_operand(reshape, 0);
   fr_shape result = fr_shape_of(fr_result(product, 0));
   softmax found;
-  if (result.device.kind != FR_DEVICE_CPU || !is_head(result.sizes[result.rank - 1]) ||
-      !match_softmax(weights, &found) || !comes_from_product(found.scores, LONGEST_CHAIN))
+  if (!is_head(result.sizes[result.rank - 1]) || !match_softmax(weights, &found))
+    return false;
+  MlirOperation first = product_behind(found.scores, LONGEST_CHAIN);
+  if (!first.ptr ||
+      ((offloads || result.device.kind != FR_DEVICE_CPU) && !suits_gpu(first, product)))
     return false;
   fr_builder b = fr_builder_before(product);
   if (weights.ptr != factor.ptr)
@@ -146,7 +174,7 @@ static bool run(MlirOperation module, const fr_options *options) {
       continue;
     bool changed = false;
     FR_FOR_EACH_OP(op, fr_body(function, 0)) {
-      changed |= fr_op_is(op, "graph.matmul") && rewrite(op);
+      changed |= fr_op_is(op, "graph.matmul") && rewrite(op, fr_option_bool(options, "offload"));
     }
     if (changed)
       fr_fold_function(function);
@@ -156,9 +184,11 @@ static bool run(MlirOperation module, const fr_options *options) {
 
 const fr_pass_def fr_graph_find_attention = {
     .flag = "graph-find-attention",
-    .summary = "Recognise attention on the CPU, so that it becomes one kernel",
+    .summary = "Recognise attention, so that it becomes one kernel",
     .depends = "graph",
-    .options =
-        (const fr_option_def[]){{"fuse", "If false, do nothing", FR_OPTION_BOOL, "true"}, {0}},
+    .options = (const fr_option_def[]){{"fuse", "If false, do nothing", FR_OPTION_BOOL, "true"},
+                                       {"offload", "Everything will be put on a GPU",
+                                        FR_OPTION_BOOL, "false"},
+                                       {0}},
     .run = run,
 };

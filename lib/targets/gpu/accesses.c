@@ -58,6 +58,15 @@ bool fr_is_stored(const fr_gpu_loop *loop, MlirValue buffer) {
   return false;
 }
 
+fr_gpu_loop fr_accesses_outside(const fr_gpu_loop *loop, MlirOperation op) {
+  fr_gpu_loop rest = *loop;
+  rest.accesses = (fr_op_list){0};
+  for (size_t i = 0; i < loop->accesses.count; i++)
+    if (!fr_is_inside(loop->accesses.items[i], op))
+      FR_PUSH(loop->arena, rest.accesses, loop->accesses.items[i]);
+  return rest;
+}
+
 fr_estimate fr_strides_along(fr_arena *arena, MlirOperation loop, size_t counter) {
   return fr_estimate_body(arena, NULL, loop, fr_argument(fr_body(loop, 0), counter));
 }

@@ -14,8 +14,8 @@ static bool spans_warps(const fr_team *team) {
   return fr_extent_or(team->size, INT64_MAX) > warp_size(team);
 }
 
-MlirValue fr_shuffle_word(fr_builder *b, int64_t warp_size, const char *mode, MlirValue word,
-                          MlirValue lane) {
+static MlirValue shuffle_word(fr_builder *b, int64_t warp_size, const char *mode, MlirValue word,
+                              MlirValue lane) {
   MlirType i32 = mlirIntegerTypeGet(b->context, 32);
   MlirValue width = fr_const_int(b, i32, warp_size);
   lane = fr_rebind(b, lane, i32);
@@ -30,27 +30,27 @@ MlirValue fr_shuffle_word(fr_builder *b, int64_t warp_size, const char *mode, Ml
 }
 
 // A shuffle moves 32 bits.
-static MlirValue shuffle(fr_builder *b, const fr_team *team, const char *mode, MlirValue value,
-                         MlirValue lane) {
+MlirValue fr_shuffle(fr_builder *b, int64_t warp_size, const char *mode, MlirValue value,
+                     MlirValue lane) {
   MlirType type = fr_type(value), i32 = mlirIntegerTypeGet(b->context, 32),
            i64 = mlirIntegerTypeGet(b->context, 64);
   if (mlirTypeIsAF32(type) || mlirTypeEqual(type, i32))
-    return fr_shuffle_word(b, warp_size(team), mode, value, lane);
+    return shuffle_word(b, warp_size, mode, value, lane);
   if (mlirTypeIsAF64(type)) {
     MlirValue bits = fr_emit(b, "arith.bitcast", i64, FR_VALUES(value));
-    return fr_emit(b, "arith.bitcast", type, FR_VALUES(shuffle(b, team, mode, bits, lane)));
+    return fr_emit(b, "arith.bitcast", type, FR_VALUES(fr_shuffle(b, warp_size, mode, bits, lane)));
   }
   if (!mlirTypeEqual(type, i64)) {
     MlirValue word = fr_emit(b, "arith.extui", i32, FR_VALUES(value));
     return fr_emit(b, "arith.trunci", type,
-                   FR_VALUES(fr_shuffle_word(b, warp_size(team), mode, word, lane)));
+                   FR_VALUES(shuffle_word(b, warp_size, mode, word, lane)));
   }
   MlirValue shift = fr_const_int(b, i64, 32);
   MlirValue halves[2] = {value, fr_binary(b, "arith.shrui", value, shift)};
   for (size_t i = 0; i < 2; i++) {
     MlirValue word = fr_emit(b, "arith.trunci", i32, FR_VALUES(halves[i]));
-    halves[i] = fr_emit(b, "arith.extui", i64,
-                        FR_VALUES(fr_shuffle_word(b, warp_size(team), mode, word, lane)));
+    halves[i] =
+        fr_emit(b, "arith.extui", i64, FR_VALUES(shuffle_word(b, warp_size, mode, word, lane)));
   }
   return fr_binary(b, "arith.ori", halves[0], fr_binary(b, "arith.shli", halves[1], shift));
 }
@@ -122,7 +122,8 @@ fr_partial fr_merge_team(fr_emitter *e, fr_team *team, MlirOperation reduce, fr_
   for (int64_t distance = span_of(team) / 2; distance; distance /= 2) {
     fr_partial other = {0};
     for (size_t i = 0; i < 2 && own.parts[i].ptr; i++)
-      other.parts[i] = shuffle(b, team, "xor", own.parts[i], fr_const_index(b, distance));
+      other.parts[i] =
+          fr_shuffle(b, warp_size(team), "xor", own.parts[i], fr_const_index(b, distance));
     own = fr_merge_partials(b, reduce, own, other);
   }
   return spans_warps(team) ? merge_through_memory(e, team, reduce, own) : own;
@@ -166,13 +167,14 @@ MlirValue fr_scan_team(fr_emitter *e, fr_team *team, MlirValue value, MlirValue 
   MlirValue place = fr_index_rem(b, team->thread, fr_const_index(b, span));
   for (int64_t distance = 1; distance < span; distance *= 2) {
     MlirValue back = fr_const_index(b, distance);
-    MlirValue sum = fr_emit_sum(b, shuffle(b, team, "up", value, back), value);
+    MlirValue sum = fr_emit_sum(b, fr_shuffle(b, warp_size(team), "up", value, back), value);
     value = fr_select(b, fr_cmpi(b, FR_SGE, place, back), sum, value);
   }
   if (spans_warps(team))
     return add_earlier_warps(e, team, value, total);
   MlirValue lane = fr_index_rem(b, team->thread, fr_const_index(b, warp_size(team)));
   MlirValue first = fr_index_sub(b, lane, place);
-  *total = shuffle(b, team, "idx", value, fr_index_add(b, first, fr_const_index(b, span - 1)));
+  *total = fr_shuffle(b, warp_size(team), "idx", value,
+                      fr_index_add(b, first, fr_const_index(b, span - 1)));
   return value;
 }

@@ -132,8 +132,8 @@ MlirValue fr_across_row(fr_builder *b, const fr_mma *mma, const char *op, MlirVa
     if (!mma->sums->lanes[bit].column)
       continue;
     MlirValue partner = fr_const_index(b, 1 << bit);
-    value = fr_binary(b, op, value,
-                      fr_shuffle_word(b, 1 << mma->sums->lane_bits, "xor", value, partner));
+    value =
+        fr_binary(b, op, value, fr_shuffle(b, 1 << mma->sums->lane_bits, "xor", value, partner));
   }
   return value;
 }

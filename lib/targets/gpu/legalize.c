@@ -9,6 +9,7 @@
 #include "lib/ir/inspect.h"
 #include "lib/targets/gpu/codegen.h"
 #include "lib/targets/llvm/to_llvm.h"
+#include "lib/targets/math/passes.h"
 
 #include <ctype.h>
 #include <mlir-c/Dialect/LLVM.h>
@@ -83,10 +84,14 @@ static bool legalize_op(fr_arena *arena, const fr_gpu *gpu, MlirOperation op) {
       call_intrinsic(arena, op, exact_maths[i].intrinsic);
       return true;
     }
+  bool is_amd = gpu->vendor == FR_GPU_AMD;
+  if (fr_op_is(op, "llvm.intr.exp2") && fr_may_approximate(op)) {
+    call_intrinsic(arena, op, is_amd ? "llvm.exp2" : "llvm.nvvm.ex2.approx.ftz");
+    return true;
+  }
   if (needs_library(name))
     return fr_op_error(op, "has no exact instruction on a GPU, and expand-math has not "
                            "written it out");
-  bool is_amd = gpu->vendor == FR_GPU_AMD;
   if (is_amd ? starts_with(name, "nvvm.") || starts_with(name, "nvgpu.")
              : starts_with(name, "rocdl.") || starts_with(name, "amdgpu."))
     return fr_op_error(op, "belongs to another vendor's GPUs, but the target is %s", gpu->name);

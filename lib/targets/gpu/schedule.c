@@ -5,6 +5,7 @@
 //      kernel.blocks whose loops are scf ops. Memory between its launches is a parameter.
 #include "lib/targets/gpu/schedule.h"
 #include "dialects/kernel/layouts.h"
+#include "lib/targets/gpu/attention/attention.h"
 #include "lib/targets/gpu/passes.h"
 
 #include <string.h>
@@ -68,18 +69,21 @@ static void schedule_loop(fr_emitter *e, const fr_gpu *gpu, const fr_callee *ker
   for (size_t i = 0; i < ops.count; i++)
     if (fr_access_of(ops.items[i]).buffer.ptr && !fr_op_is(ops.items[i], "kernel.prefetch"))
       FR_PUSH(e->arena, loop.accesses, ops.items[i]);
-  if (!fr_schedule_matmul(e, &loop))
+  if (!fr_schedule_attention(e, &loop) && !fr_schedule_matmul(e, &loop))
     fr_schedule_untiled(e, &loop);
 }
 
 static void schedule(const fr_gpu *gpu, const fr_callee *kernel) {
   fr_arena arena = {0};
-  fr_expand_softmax_sums(&arena, kernel->op);
   unschedule_grids(&arena, kernel->op);
   gather_into_loop(kernel->op);
   MlirBlock body = fr_body(kernel->op, 0);
   fr_op_list originals = {0};
-  FR_FOR_EACH_OP(op, body) { FR_PUSH(&arena, originals, op); }
+  FR_FOR_EACH_OP(op, body) {
+    if (!fr_match_attention(&arena, NULL, op, &(fr_attention){0}))
+      fr_expand_softmax_sums(&arena, op);
+    FR_PUSH(&arena, originals, op);
+  }
 
   fr_emitter e = {.b = fr_builder_at_end(body, mlirOperationGetLocation(kernel->op)),
                   .arena = &arena,
@@ -159,12 +163,34 @@ static bool check_op(const fr_gpu *gpu, MlirOperation op, bool is_scheduled) {
                          "cannot be reached");
 }
 
+// The emitter of lanes does the same for the kernels that it schedules.
+static void move_bf16_as_bits(MlirOperation op) {
+  bool is_load = fr_op_is(op, "kernel.load");
+  if (!is_load && !fr_op_is(op, "kernel.store"))
+    return;
+  MlirValue value = is_load ? fr_result(op, 0) : fr_operand(op, 0);
+  MlirType type = fr_type(value);
+  if (!mlirTypeIsABF16(fr_element_type(type)))
+    return;
+  fr_builder b = is_load ? fr_builder_after(op) : fr_builder_before(op);
+  MlirType bits = fr_type_like(type, mlirIntegerTypeGet(b.context, 16));
+  if (!is_load) {
+    mlirOperationSetOperand(op, 0, fr_emit(&b, "arith.bitcast", bits, FR_VALUES(value)));
+    return;
+  }
+  mlirValueSetType(value, bits);
+  MlirOperation cast = fr_definer(fr_emit(&b, "arith.bitcast", type, FR_VALUES(value)));
+  mlirValueReplaceAllUsesExcept(value, fr_result(cast, 0), 1, &cast);
+}
+
 static bool schedule_kernel(scheduler *s, const fr_callee *kernel) {
   bool is_scheduled = fr_collect_ops(s->arena, kernel->op, "kernel.blocks").count;
   fr_op_list ops = fr_collect_ops(s->arena, kernel->op, NULL);
   for (size_t i = 0; i < ops.count; i++)
     if (!check_op(&s->gpu, ops.items[i], is_scheduled))
       return false;
+  for (size_t i = 0; is_scheduled && i < ops.count; i++)
+    move_bf16_as_bits(ops.items[i]);
   if (!is_scheduled)
     schedule(&s->gpu, kernel);
   pass_scratch_in(s, kernel);

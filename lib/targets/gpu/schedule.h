@@ -83,15 +83,17 @@ fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirVal
 
 // exchanges.c
 
-// `word` has 32 bits. `mode` is that of a gpu.shuffle.
-MlirValue fr_shuffle_word(fr_builder *b, int64_t warp_size, const char *mode, MlirValue word,
-                          MlirValue lane);
+// `value` is a scalar. `mode` is that of a gpu.shuffle.
+MlirValue fr_shuffle(fr_builder *b, int64_t warp_size, const char *mode, MlirValue value,
+                     MlirValue lane);
 
 // accesses.c
 
 fr_access fr_access_of(MlirOperation op);
 bool fr_may_alias(const fr_gpu_loop *loop, MlirValue x, MlirValue y);
 bool fr_is_stored(const fr_gpu_loop *loop, MlirValue buffer);
+// The loop, with only the accesses that are not inside `op`.
+fr_gpu_loop fr_accesses_outside(const fr_gpu_loop *loop, MlirOperation op);
 fr_estimate fr_strides_along(fr_arena *arena, MlirOperation loop, size_t counter);
 // About how many times the least memory traffic it takes if neighbouring threads step `counter` of
 // `along`, summed over `accesses`.

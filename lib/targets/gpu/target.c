@@ -2,6 +2,7 @@
 #include "lib/targets/gpu/target.h"
 #include "ferrule/diagnostics.h"
 #include "lib/bridge/subtarget.h"
+#include "lib/targets/gpu/attention/tilings.h"
 #include "lib/targets/gpu/matmul/tilings.h"
 
 #include <llvm-c/Target.h>
@@ -96,18 +97,23 @@ static fr_status read_switch(const char *name, bool *out) {
   return FR_OK;
 }
 
+static fr_status unknown_tiling(const char *setting, const char *name) {
+  return fr_status_create(
+      FR_CODE_ARGUMENT,
+      "%s is '%s', which is no tiling; ferrule-opt --gpu-print-tilings lists them", setting, name);
+}
+
 static fr_status read_settings(fr_arena *arena, fr_gpu *gpu) {
   FR_TRY(read_switch("FERRULE_WGMMA", &gpu->uses_wgmma));
   FR_TRY(read_switch("FERRULE_TF32", &gpu->uses_tf32));
-  const char *name = getenv("FERRULE_MATMUL_TILING");
-  if (!name || !*name)
-    return FR_OK;
-  gpu->tiling = fr_tiling_named(arena, name);
-  return gpu->tiling ? FR_OK
-                     : fr_status_create(FR_CODE_ARGUMENT,
-                                        "FERRULE_MATMUL_TILING is '%s', which is no tiling; "
-                                        "ferrule-opt --gpu-print-tilings lists them",
-                                        name);
+  static const char matmul[] = "FERRULE_MATMUL_TILING", attention[] = "FERRULE_ATTENTION_TILING";
+  const char *name = getenv(matmul);
+  if (name && *name && !(gpu->tiling = fr_tiling_named(arena, name)))
+    return unknown_tiling(matmul, name);
+  name = getenv(attention);
+  if (name && *name && !(gpu->attention_tiling = fr_attention_tiling_named(arena, name)))
+    return unknown_tiling(attention, name);
+  return FR_OK;
 }
 
 fr_status fr_describe_gpu(fr_arena *arena, const char *name, fr_gpu *out) {

@@ -21,6 +21,7 @@ typedef struct fr_gpu {
   // From the environment.
   bool uses_wgmma, uses_tf32;
   const struct fr_tiling *tiling; // for every product that can take it; may be NULL
+  const struct fr_attention_tiling *attention_tiling; // likewise
 } fr_gpu;
 
 // `name` is NVIDIA's or AMD's, such as sm_90a or gfx942, and is borrowed.

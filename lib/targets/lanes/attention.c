@@ -45,6 +45,11 @@ static bool has_width(MlirValue extent, int64_t *width) {
   return fr_match_index(extent, width) && *width > 0 && *width <= WIDEST;
 }
 
+static int64_t typical_extent(MlirOperation loop, size_t counter) {
+  int64_t extent;
+  return fr_match_index(fr_operand(loop, counter), &extent) ? extent : FR_TYPICAL_EXTENT;
+}
+
 static bool match_dot(fr_arena *arena, fr_attention *a) {
   MlirOperation product = fr_definer(fr_reduced_value(a->dot)), inner = {0};
   if (fr_reduction_of(a->dot)->combine != FR_REDUCE_ADD || !fr_op_is(product, "arith.mulf") ||
@@ -60,7 +65,11 @@ static bool match_dot(fr_arena *arena, fr_attention *a) {
     return true;
   for (size_t i = 0; i < fr_operand_count(a->parallel); i++) {
     MlirValue counter = fr_argument(fr_body(a->parallel, 0), i);
-    if (!fr_depends_on(arena, a->key_element, counter) && !fr_depends_on(arena, a->value, counter))
+    // Heads may share their keys too. The longest counter fills a tile best.
+    if (!fr_depends_on(arena, a->key_element, counter) &&
+        !fr_depends_on(arena, a->value, counter) &&
+        (a->query == SIZE_MAX ||
+         typical_extent(a->parallel, i) >= typical_extent(a->parallel, a->query)))
       a->query = i;
   }
   a->query = a->query == a->column ? SIZE_MAX : a->query;

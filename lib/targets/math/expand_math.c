@@ -3,7 +3,9 @@
 // In:  the ops of the table below, on scalars or vectors of one dimension.
 // Out: arith and scf ops, reductions and broadcasts of vectors, and only those math ops that every
 //      target has an instruction for. No memory is used, and no lane depends on another.
+//      In a GPU's threads, an exp2 that may be approximate is left for its instruction.
 #include "ferrule/diagnostics.h"
+#include "lib/ir/inspect.h"
 #include "lib/passes/passes.h"
 #include "lib/targets/math/functions.h"
 #include "lib/targets/math/passes.h"
@@ -53,9 +55,21 @@ static bool is_supported(MlirType type) {
   return mlirTypeIsAF32(type) || mlirTypeIsAF64(type);
 }
 
+bool fr_may_approximate(MlirOperation op) {
+  MlirAttribute flags =
+      fr_get_attr(op, fr_get_attr(op, "fastmath").ptr ? "fastmath" : "fastmathFlags");
+  return flags.ptr && mlirTypeIsAF32(fr_type(fr_result(op, 0))) &&
+         strstr(fr_attr_text(flags), "afn");
+}
+
+static bool has_gpu_instruction(MlirOperation op) {
+  return fr_op_is(op, "math.exp2") && fr_may_approximate(op) &&
+         fr_enclosing(op, "kernel.blocks").ptr;
+}
+
 static MlirWalkResult expand(MlirOperation op, void *succeeded) {
   const expansion *row = find_expansion(op);
-  if (!row)
+  if (!row || has_gpu_instruction(op))
     return MlirWalkResultAdvance;
   MlirType type = fr_type(fr_result(op, 0));
   if (!is_supported(type)) {

@@ -8,4 +8,7 @@
 extern const fr_pass_def fr_expand_math;
 extern const fr_pass_def fr_expand_half_floats;
 
+// Whether an op of the math or LLVM dialect gives one f32, and has the fast-math flag `afn`.
+bool fr_may_approximate(MlirOperation op);
+
 #endif

@@ -1,6 +1,7 @@
 // RUN: ferrule-opt %s --graph-simplify --graph-find-attention | FileCheck %s
 // RUN: ferrule-opt %s --lower-to-kernel | FileCheck %s --check-prefix=KERNEL
 // RUN: ferrule-opt %s --lower-to-kernel=fuse=false | not grep "reduce softmax"
+// RUN: ferrule-opt %s --graph-simplify --graph-find-attention=offload | not grep softmax_matmul
 
 !heads = tensor<40x8xf32>
 !scores = tensor<40x40xf32>

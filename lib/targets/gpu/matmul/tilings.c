@@ -2,6 +2,7 @@
 //
 // It follows what is usual in CUTLASS and Triton for each kind of GPU, and has not been tuned.
 #include "lib/targets/gpu/matmul/tilings.h"
+#include "lib/targets/gpu/attention/tilings.h"
 #include "lib/targets/gpu/passes.h"
 
 #include <stdio.h>
@@ -64,13 +65,16 @@ static bool run(MlirOperation module, const fr_options *options) {
   for (size_t i = 0; is_known && i < fr_tiling_count; i++)
     if (fr_tiling_runs_on(&fr_tilings[i], &gpu))
       puts(fr_tiling_name(&arena, &fr_tilings[i]));
+  for (size_t i = 0; is_known && i < fr_attention_tiling_count; i++)
+    if (fr_attention_tilings[i].isa & gpu.matrix_isas)
+      puts(fr_attention_tiling_name(&arena, &fr_attention_tilings[i]));
   fr_arena_release(&arena);
   return is_known && fflush(stdout) == 0;
 }
 
 const fr_pass_def fr_gpu_print_tilings = {
     .flag = "gpu-print-tilings",
-    .summary = "Print the names that FERRULE_MATMUL_TILING takes for a GPU, one on a line",
+    .summary = "Print the names of a GPU's tilings for products and for attention, one on a line",
     .options = (const fr_option_def[]){FR_GPU_TARGET_OPTION("sm_80"), {0}},
     .run = run,
 };

@@ -1,0 +1,106 @@
+// Choosing attention's schedule, and the table of its tilings.
+#include "lib/targets/gpu/attention/attention.h"
+
+#include <string.h>
+
+enum {
+  FEWEST_QUERIES = 8, // fewer would leave most of a tile empty
+  ENOUGH_BLOCKS = 128,
+};
+
+// In order of preference. It follows FlashAttention-2, and has not been tuned.
+// clang-format off
+const fr_attention_tiling fr_attention_tilings[] = {
+    // set       queries keys warps widest use
+    {FR_ISA_MMA,  128,  64, 4,  64, FR_FOR_MANY_BLOCKS},
+    {FR_ISA_MMA,  128,  64, 8, 128, FR_FOR_MANY_BLOCKS},
+    {FR_ISA_MMA,  128,  32, 4, 128, FR_IF_NAMED},
+    {FR_ISA_MMA,  128,  32, 8, 128, FR_IF_NAMED},
+    {FR_ISA_MMA,   64,  64, 4, 128, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MMA,   64,  32, 4, 256, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MFMA, 128,  32, 4, 128, FR_IF_NAMED},
+    {FR_ISA_MFMA,  64,  32, 4, 128, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MFMA,  32,  16, 2, 256, FR_FOR_ANY_BLOCKS},
+};
+// clang-format on
+const size_t fr_attention_tiling_count = FR_COUNT(fr_attention_tilings);
+
+const char *fr_attention_tiling_name(fr_arena *arena, const fr_attention_tiling *t) {
+  return fr_arena_format(arena, "attention-%s-%dx%d-w%d", t->isa == FR_ISA_MMA ? "mma" : "mfma",
+                         (int)t->queries, (int)t->keys, (int)t->warps);
+}
+
+const fr_attention_tiling *fr_attention_tiling_named(fr_arena *arena, const char *name) {
+  for (size_t i = 0; i < fr_attention_tiling_count; i++)
+    if (strcmp(name, fr_attention_tiling_name(arena, &fr_attention_tilings[i])) == 0)
+      return &fr_attention_tilings[i];
+  return NULL;
+}
+
+fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value) {
+  fr_gpu_loop part = *loop;
+  part.accesses = (fr_op_list){0};
+  for (size_t i = 0; i < loop->accesses.count; i++) {
+    MlirOperation op = loop->accesses.items[i];
+    if (fr_result_count(op) && fr_depends_on(loop->arena, value, fr_result(op, 0)))
+      FR_PUSH(loop->arena, part.accesses, op);
+  }
+  return part;
+}
+
+void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes) {
+  e->lanes = lanes;
+  fr_bind(
+      e, counter,
+      (fr_lanes){.first = first, .stride = lanes > 1 ? fr_const_index(&e->b, 1) : (MlirValue){0}});
+}
+
+static const fr_mma *find_mma(const fr_gpu *gpu, const fr_attention *a) {
+  static const fr_dtype dtypes[] = {FR_BFLOAT16, FR_FLOAT16};
+  for (size_t i = 0; a->query != SIZE_MAX && i < FR_COUNT(dtypes); i++)
+    if (fr_is_exactly(a->query_element, dtypes[i]) && fr_is_exactly(a->key_element, dtypes[i]) &&
+        fr_is_exactly(a->value, dtypes[i]))
+      return fr_find_mma(gpu->matrix_isas, dtypes[i]);
+  return NULL;
+}
+
+static bool can_use(const fr_tiled_attention *t, const fr_attention_tiling *tiling) {
+  return tiling->isa == t->mma->isa && t->a->depth <= tiling->widest &&
+         t->a->width <= tiling->widest &&
+         fr_attention_shared_bytes(t->a, tiling) <= t->loop->gpu->shared_bytes;
+}
+
+static const fr_attention_tiling *choose_tiling(const fr_tiled_attention *t) {
+  const fr_attention_tiling *named = t->loop->gpu->attention_tiling;
+  if (named && can_use(t, named))
+    return named;
+  int64_t rows = fr_positions_or(t->loop->op, 0) / t->a->width;
+  int64_t queries = fr_extent_or(fr_operand(t->loop->op, t->a->query), 0);
+  for (size_t i = 0; i < fr_attention_tiling_count; i++) {
+    const fr_attention_tiling *tiling = &fr_attention_tilings[i];
+    bool has_many = rows >= ENOUGH_BLOCKS * tiling->queries && 2 * queries > tiling->queries;
+    if (can_use(t, tiling) &&
+        (tiling->use == FR_FOR_ANY_BLOCKS || (tiling->use == FR_FOR_MANY_BLOCKS && has_many)))
+      return tiling;
+  }
+  return NULL;
+}
+
+bool fr_schedule_attention(fr_emitter *e, const fr_gpu_loop *loop) {
+  fr_attention a;
+  if (!fr_match_attention(e->arena, NULL, loop->op, &a))
+    return false;
+  fr_tiled_attention t = {.loop = loop, .a = &a, .mma = find_mma(loop->gpu, &a)};
+  t.tiling = t.mma ? choose_tiling(&t) : NULL;
+  if (t.tiling) {
+    t.queries = fr_uniform_index(e, fr_operand(loop->op, a.query));
+    t.keys = fr_uniform_index(e, fr_operand(a.reduce, 0));
+  }
+  MlirValue is_tiled = {0};
+  if (t.tiling && fr_require_at_least(&e->b, t.queries, FEWEST_QUERIES, &is_tiled) &&
+      fr_require_at_least(&e->b, t.keys, 1, &is_tiled))
+    fr_emit_attention_tiles(fr_open_choice(e, is_tiled, &e), &t);
+  if (e)
+    fr_emit_attention_rows(e, loop, &a);
+  return true;
+}
