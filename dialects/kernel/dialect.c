@@ -1,4 +1,5 @@
 // The kernel dialect's table, and the checks that its ops share.
+#include "dialects/kernel/dots.h"
 #include "dialects/kernel/language.h"
 #include "dialects/kernel/layouts.h"
 #include "dialects/kernel/ops.h"
@@ -43,7 +44,8 @@ const fr_dialect_def fr_kernel_dialect = {
                                         &fr_kernel_buffer_ops, &fr_kernel_access_ops,
                                         &fr_kernel_index_ops, &fr_kernel_device_ops,
                                         &fr_kernel_scalar_ops, &fr_kernel_atomic_ops,
-                                        &fr_kernel_matrix_ops, &fr_kernel_warpgroup_ops, NULL},
+                                        &fr_kernel_matrix_ops, &fr_kernel_warpgroup_ops,
+                                        &fr_kernel_dot_ops, NULL},
     .types = (const fr_param_def *const[]){&fr_kernel_buffer_def, &fr_kernel_indices_def,
                                            &fr_kernel_tensor_map_def, NULL},
     .attributes = (const fr_param_def *const[]){&fr_kernel_sizes_def, &fr_kernel_fragment_def,

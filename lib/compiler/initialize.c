@@ -38,6 +38,7 @@ static const fr_pass_def *const passes[] = {
     &fr_gpu_mask_after_checks,
     &fr_gpu_schedule,
     &fr_gpu_print_tilings,
+    &fr_expand_dots,
     &fr_kernel_expand,
     &fr_cpu_lower_blocks,
     &fr_gpu_log_prints,

@@ -38,6 +38,7 @@ static const struct step {
     {"kernel-expand", ALWAYS},
     {"kernel-normalize", ALWAYS},
     {"kernel-place", WITH_GPU},
+    {"kernel-expand-dots", ALWAYS},
     {"gpu-log-prints", WITH_GPU},
     {"kernel-check-narrowings", ALWAYS},
     {"cpu-block-rows", ALWAYS},

@@ -40,8 +40,8 @@ def gpt2(dtype):
         module.Decoder(module.GPT2(module.Config(n_layer=1)))
 
 
-def op(file, name, *shapes, **constants):
-    arrays = [np.zeros(shape, np.float32) for shape in shapes]
+def op(file, name, *shapes, dtype=np.float32, **constants):
+    arrays = [np.zeros(shape, dtype) for shape in shapes]
     return lambda: getattr(example(file), name).to_text(*arrays, **constants)
 
 
@@ -58,6 +58,7 @@ EXAMPLES = {
 OPS = {
     "add_const": op("add_const", "add_const_2d", (1, 1), (1, 1), const=10),
     "matmul": op("tiled_matmul", "matmul", (1, 1), (1, 1), (1, 1)),
+    "dot": op("tensor_core_matmul", "matmul", (1, 1), (1, 1), (1, 1), dtype=np.float16),
     "draw": op("splat_kernels", "draw", IMAGE, GAUSSIANS, IMAGE),
     "draw_backward": op("splat_kernels", "draw_backward", GAUSSIANS, GAUSSIANS, IMAGE),
 }

@@ -25,7 +25,8 @@ def test_add_const_and_matmul(chip):
     vector, matrix = "[10.0, 11.0, 12.0, 13.0, 14.0]", "[[10.0, 11.0, 12.0], [13.0, 14.0, 15.0]]"
     assert [line.partition(": ")[2] for line in lines] == [vector, vector, matrix, matrix]
     assert last.startswith(f"100 more sizes took 0 compilations on {where}")
-    assert "matches NumPy" in python(EXAMPLES / "tiled_matmul.py", env=settings).stdout
+    for name in ("tiled_matmul.py", "tensor_core_matmul.py"):
+        assert "matches NumPy" in python(EXAMPLES / name, env=settings).stdout
 
 
 def test_inductor_puts_pow2_add_in(capsys):

@@ -18,7 +18,6 @@ from ferrule.lang._intrinsics import (
     barrier,
     block_dim,
     block_idx,
-    dot,
     empty,
     grid_dim,
     local,
@@ -85,6 +84,7 @@ from ferrule.lang._maths import (
 from ferrule.lang._numbers import where
 from ferrule.lang._op import Op, check_bounds, kernel, op
 from ferrule.lang._signature import ConstAnnotation, Kernel, TensorAnnotation
+from ferrule.lang._tiles import dot, tile_indices, tile_zeros
 
 # Type checkers take these as they are: their subscripts and calls are the language's own.
 In: Any = TensorAnnotation("In")
@@ -190,6 +190,8 @@ __all__ = [
     "tan",
     "tanh",
     "thread_idx",
+    "tile_indices",
+    "tile_zeros",
     "trunc",
     "u8",
     "u16",

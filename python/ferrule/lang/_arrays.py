@@ -50,7 +50,7 @@ class Array(Operand):
         self.label = label
         self.dtype = dtype
         self.sizes = tuple(sizes)  # as declared; None where nothing is
-        self.is_read_only = False
+        self.is_read_only = self.is_shared = False
 
     @property
     def type_text(self) -> str:
@@ -236,6 +236,21 @@ class Flat:
         return repr(self.array)
 
 
+@dataclass(frozen=True, repr=False)
+class Transposed:
+    """`tile.T`, as a factor of fl.dot."""
+
+    array: Array
+
+    def __getitem__(self, key: Any, *value: Any) -> Any:
+        raise Refusal(f"{self!r} serves only in fl.dot: reorder the indices instead")
+
+    __setitem__ = __getitem__
+
+    def __repr__(self) -> str:
+        return f"the transpose of {self.array.label!r}"
+
+
 def allocate(op: str, label: str, dtype: object, shape: tuple[Any, ...]) -> Array:
     sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
     if not isinstance(dtype, DType):
@@ -248,6 +263,7 @@ def allocate(op: str, label: str, dtype: object, shape: tuple[Any, ...]) -> Arra
     for size in dynamic:
         check(size >= 0, "shape", f"fl.{label}: the size {{0}} is negative", size)
     array = Array(label, dtype, [size if type(size) is int else None for size in sizes])
+    array.is_shared = op == "kernel.shared"
     placement = current().module.placement() if op == "kernel.alloc" else []
     attributes = ", ".join([f"kernel.name = {quote(label)}", *placement])
     current().emit_op(op, dynamic, f"{{{attributes}}}", array)

@@ -12,14 +12,14 @@ from typing import Any
 from ferrule._dim import Dim
 from ferrule.errors import CompileError
 from ferrule.lang import _builtins
-from ferrule.lang._arrays import Array, Flat, Span
+from ferrule.lang._arrays import Array, Flat, Span, Transposed
 from ferrule.lang._flow import Unbound, Variables, choose, negation
-from ferrule.lang._intrinsics import dot
 from ferrule.lang._lists import SharedLists
 from ferrule.lang._numbers import BOOL, Number, Vector
 from ferrule.lang._signature import Declared
 from ferrule.lang._source import Refusal, Source, captured
 from ferrule.lang._text import Text
+from ferrule.lang._tiles import dot
 from ferrule.lang._writer import current
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -35,7 +35,6 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
-    ast.MatMult: dot,
     ast.UAdd: operator.pos,
     ast.USub: operator.neg,
     ast.Invert: operator.invert,
@@ -130,7 +129,7 @@ class Expressions:
             raise Refusal("only names and elements can be assigned: use a variable")
 
     def assign_item(self, target: ast.Subscript, whole: Any, key: Any, value: Any) -> None:
-        if isinstance(whole, Array | Flat):
+        if isinstance(whole, Array | Flat | Transposed):
             whole[key] = value
             return
         if isinstance(whole, tuple) and isinstance(target.ctx, ast.Store):
@@ -150,6 +149,8 @@ class Expressions:
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         whole, name = self.visit(node.value), node.attr
         known = _ATTRIBUTES.get(type(whole))
+        if isinstance(whole, Array) and whole.is_shared and name == "T":
+            return Transposed(whole)
         if isinstance(whole, Array) and name in _LAYOUTS:
             raise Refusal(
                 f"arrays keep their dense row-major layout here, so {whole.label}.{name} is not "
@@ -196,6 +197,8 @@ class Expressions:
         return self.operate(node.op, self.visit(node.operand))
 
     def operate(self, op: ast.AST, *operands: Any) -> Any:
+        if isinstance(op, ast.MatMult):
+            return dot(*operands)
         for operand in operands:
             if isinstance(operand, Array | Flat) and not isinstance(op, ast.Is | ast.IsNot):
                 raise Refusal(

@@ -42,13 +42,6 @@ def vector(*lanes: Any) -> Any:
     return Vector(items_of(lanes[0]) if is_listed else lanes)
 
 
-def dot(x: Any, y: Any) -> Any:
-    """The sum of the products of two vectors' lanes; also `x @ y`."""
-    if not isinstance(x, Vector) or not isinstance(y, Vector):
-        raise Refusal(f"a dot product takes two vectors, not {x!r} and {y!r}")
-    return (x * y).sum()
-
-
 def empty(dtype: DType, *shape: Any) -> Any:
     """In an op: an uninitialised array on the op's device, until the op ends."""
     inside("fl.empty", "op")

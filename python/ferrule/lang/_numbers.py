@@ -33,6 +33,8 @@ class Kind(NamedTuple):
 BOOL, SINGLE = Kind(DType.bool), Kind(DType.float32)
 INDEX, REAL = Kind(DType.int64, is_weak=True), Kind(DType.float64, is_weak=True)
 
+MOST_LANES = 64
+
 _TESTS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _TESTS |= {"isnan", "isinf", "isfinite", "signbit"}
 
@@ -116,8 +118,8 @@ class Vector(Arithmetic):
 
     def __init__(self, lanes: Iterable[Any]) -> None:
         given = tuple(lanes)
-        if not 1 <= len(given) <= 64:
-            raise Refusal(f"a vector has 1 to 64 lanes, not {len(given)}")
+        if not 1 <= len(given) <= MOST_LANES:
+            raise Refusal(f"a vector has 1 to {MOST_LANES} lanes, not {len(given)}")
         kind = common_kind(*given)
         is_dynamic = any(isinstance(lane, Number) for lane in given)
         self.lanes = tuple(convert(lane, kind) for lane in given) if is_dynamic else given
