@@ -13,7 +13,6 @@ enum {
 
 typedef struct task {
   const fr_matmul *m;
-  unsigned epilogue_vectors; // computed side by side
   fr_block block;
   MlirValue first_row, rows;
   MlirValue panels, lhs, sums; // scratch
@@ -95,7 +94,7 @@ static void emit_epilogue(fr_emitter *e, const task *t, MlirValue first_row, Mli
                                  fr_index_scale(&row->b, fr_counter_of(row), t->m->task_columns));
   fr_span spans[2];
   size_t count = fr_cut_spans(row, fr_const_index(&row->b, 0), t->block.columns, product->lanes,
-                              t->epilogue_vectors, spans);
+                              t->m->epilogue_vectors, spans);
   for (size_t i = 0; i < count; i++) {
     fr_emitter *body = fr_open_span(row, (MlirValue){0}, spans[i], FR_NOTHING_CARRIED);
     fr_builder *b = &body->b;
@@ -241,8 +240,9 @@ static fr_emitter *open_stretches(fr_emitter *e, task *t) {
   return stretch;
 }
 
-static void emit_task(fr_emitter *e, task t, MlirValue column_block, MlirValue row_block) {
-  const fr_matmul *m = t.m;
+static void emit_task(fr_emitter *e, const fr_matmul *m, MlirValue column_block,
+                      MlirValue row_block) {
+  task t = {.m = m};
   fr_builder *b = &e->b;
   t.rows = fr_part_of(b, m->rows, m->task_rows, row_block, &t.first_row);
   t.block = (fr_block){
@@ -293,19 +293,13 @@ static void emit_grid(fr_emitter *e, const fr_matmul *m) {
   for (size_t i = 0; i < rank_of(m); i++)
     if (is_batch(m, i))
       fr_bind_uniform(body, counter_at(m, i), fr_argument(body->b.block, rank++));
-  emit_task(body, (task){.m = m, .epilogue_vectors = 1}, fr_argument(body->b.block, across),
-            fr_argument(body->b.block, down));
+  emit_task(body, m, fr_argument(body->b.block, across), fr_argument(body->b.block, down));
 }
 
 bool fr_emit_matmul(fr_emitter *e, MlirOperation op) {
   fr_matmul m;
-  if (!fr_plan_matmul(e, op, &m) || !m.packed.ptr)
+  if (!fr_plan_matmul(e, op, true, &m) || !m.packed.ptr)
     return false;
-  // After a short sum, the epilogue's latency is what takes the time.
-  task t = {.m = &m,
-            .epilogue_vectors = m.product.vectors >= 4   ? 4
-                                : m.product.vectors >= 2 ? 2
-                                                         : 1};
   fr_emitter *at = fr_nested_emitter(e, e->b);
   for (size_t i = 0; i < rank_of(&m); i++)
     if (is_batch(&m, i))
@@ -314,14 +308,14 @@ bool fr_emit_matmul(fr_emitter *e, MlirOperation op) {
       fr_open_range(at, fr_index_ceildiv(&at->b, m.columns, m.task_columns), FR_NOTHING_CARRIED);
   fr_emitter *rows = fr_open_range(columns, fr_index_ceildiv(&columns->b, m.rows, m.task_rows),
                                    FR_NOTHING_CARRIED);
-  emit_task(rows, t, fr_counter_of(columns), fr_counter_of(rows));
+  emit_task(rows, &m, fr_counter_of(columns), fr_counter_of(rows));
   fr_close_loops(e, rows, FR_NOTHING_CARRIED);
   return true;
 }
 
 bool fr_spread_matmul(fr_emitter *e, MlirOperation op) {
   fr_matmul m;
-  if (!fr_plan_matmul(e, op, &m))
+  if (!fr_plan_matmul(e, op, false, &m))
     return false;
   fr_builder *b = &e->b;
   int64_t rows;

@@ -42,6 +42,7 @@ typedef struct fr_matmul {
   MlirValue rows, columns, depth; // of the whole product
   int64_t task_rows, task_columns, most_depth;
   bool is_one_stretch;
+  unsigned epilogue_vectors; // computed side by side
   unsigned possible_rows;
   fr_tile_kind kind;
   MlirOperation packed; // the load of the right factor, if that is in panels already
@@ -53,8 +54,8 @@ typedef struct fr_matmul {
 } fr_matmul;
 
 // matmul_plan.c
-// False unless `op` is a matrix product.
-bool fr_plan_matmul(fr_emitter *e, MlirOperation op, fr_matmul *out);
+// False unless `op` is a matrix product. One that `is_nested` runs inside another loop's task.
+bool fr_plan_matmul(fr_emitter *e, MlirOperation op, bool is_nested, fr_matmul *out);
 
 // The part of a product that a task is at.
 typedef struct fr_block {

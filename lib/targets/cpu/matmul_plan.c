@@ -1,11 +1,15 @@
 // Choosing how a matrix product is cut into tasks and stretches, and where its tiles read.
 #include "lib/targets/cpu/matmul.h"
 
+#include <math.h>
+
 enum {
   // Enough rows to pay for packing the panels, or for fetching those that are packed.
   TILES_PER_PACKING = 86,
   TILES_PER_FETCH = 22,
   TASK_BYTES = 512, // of a row of sums
+  ENOUGH_TASKS = 6,
+  SHORT_SUM = 128,
   MOST_DEPTH = 1024,
   SHORTEST_STRETCH = 64, // that is worth a trip of the sums through memory
   CACHE_LINE = 64,
@@ -93,6 +97,27 @@ static int64_t even_part(MlirValue whole, int64_t most, int64_t unit) {
   return fr_next_multiple((count + parts - 1) / parts, unit);
 }
 
+static double static_or_one(MlirValue extent) {
+  int64_t count = 1;
+  return fr_match_index(extent, &count) && count > 1 ? (double)count : 1;
+}
+
+// Threads run at different speeds, so a small product is cut into narrower tasks. That costs
+// nothing unless each of them computes the left factor.
+static int64_t choose_task_columns(const fr_matmul *m, int64_t most) {
+  const fr_product *product = &m->product;
+  double elements = 1;
+  for (size_t i = 0; i < rank_of(m); i++)
+    elements *= static_or_one(fr_operand(product->parallel, i));
+  double rows = fmin(static_or_one(m->rows), (double)m->task_rows);
+  // A tile of one row takes several panels.
+  int64_t fewest = rows > product->tile_rows ? most / 4 : most / 2, columns = 0;
+  while (m->lhs.buffer.ptr && fr_match_int(m->columns, &columns) && most > fewest &&
+         most > product->panel_width && elements < ENOUGH_TASKS * rows * (double)most)
+    most /= 2;
+  return even_part(m->columns, most, product->panel_width);
+}
+
 // In place, a stretch must lie within one run. 0 if no good length does.
 static int64_t stretch_within_run(int64_t run, int64_t most) {
   for (int64_t length = run < most ? run : most; length >= SHORTEST_STRETCH; length--)
@@ -133,7 +158,7 @@ static unsigned choose_fetchers(const fr_cpu *cpu, const fr_matmul *m, int64_t r
   return fetchers;
 }
 
-bool fr_plan_matmul(fr_emitter *e, MlirOperation op, fr_matmul *m) {
+bool fr_plan_matmul(fr_emitter *e, MlirOperation op, bool is_nested, fr_matmul *m) {
   *m = (fr_matmul){0};
   const fr_product *product = &m->product;
   if (!fr_match_product(e->arena, e->cpu, op, &m->product))
@@ -150,9 +175,15 @@ bool fr_plan_matmul(fr_emitter *e, MlirOperation op, fr_matmul *m) {
 
   int64_t tiles = m->packed.ptr ? TILES_PER_FETCH : TILES_PER_PACKING, rows = 0;
   m->task_rows = even_part(m->rows, tiles * product->tile_rows, product->tile_rows);
-  m->task_columns = even_part(m->columns, TASK_BYTES / (int64_t)fr_dtype_size(product->dtype),
-                              product->panel_width);
+  int64_t most_columns = TASK_BYTES / (int64_t)fr_dtype_size(product->dtype);
+  m->task_columns = even_part(m->columns, most_columns, product->panel_width);
   choose_stretches(e->cpu, m);
+  if (!is_nested)
+    m->task_columns = choose_task_columns(m, most_columns);
+  // After a short sum, the epilogue's latency is what takes the time.
+  bool is_short = is_nested || (m->is_one_stretch && m->most_depth <= SHORT_SUM &&
+                                static_or_one(m->rows) > product->tile_rows);
+  m->epilogue_vectors = !is_short ? 1 : product->vectors >= 4 ? 4 : product->vectors >= 2 ? 2 : 1;
   if (!fr_match_int(m->rows, &rows) || rows <= 0)
     rows = -1;
   m->possible_rows = fr_tile_heights(product, rows);
