@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
+include(cmake/LocateMLIR.cmake)
 include(cmake/ChooseCompilers.cmake)
 project(Ferrule VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -9,7 +10,11 @@ include(cmake/UseMLIR.cmake)
 find_package(Threads REQUIRED)
 
 cmake_dependent_option(FERRULE_TESTS "Build the tests" ON "NOT SKBUILD" OFF)
-cmake_dependent_option(FERRULE_WERROR "Treat warnings as errors" ON "NOT SKBUILD" OFF)
+if(SKBUILD)
+  option(FERRULE_WERROR "Treat warnings as errors" OFF)
+else()
+  option(FERRULE_WERROR "Treat warnings as errors" ON)
+endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)

@@ -50,16 +50,13 @@ endfunction()
 ferrule_python_module(runtime ferrule-rt Python::NumPy)
 set_source_files_properties(ext/runtime/cache.c PROPERTIES
   COMPILE_DEFINITIONS FERRULE_LLVM_LIBRARIES="${FERRULE_LLVM_LIBRARIES}")
+set_source_files_properties(ext/runtime/module.c PROPERTIES
+  COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
 ferrule_python_module(compiler ferrule ferrule-rt)
 ferrule_python_module(ir ferrule ferrule-rt)
 add_custom_target(ferrule-python
   DEPENDS ferrule-python-runtime ferrule-python-compiler ferrule-python-ir)
 
 if(SKBUILD)
-  set_target_properties(ferrule ferrule-rt PROPERTIES
-    INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
-  # A wheel holds no links, so a versioned library would be in it twice.
-  set_property(TARGET ferrule ferrule-rt PROPERTY VERSION)
-  set_property(TARGET ferrule ferrule-rt PROPERTY SOVERSION)
-  install(TARGETS ferrule ferrule-rt LIBRARY DESTINATION ferrule COMPONENT python)
+  include(${PROJECT_SOURCE_DIR}/cmake/Wheel.cmake)
 endif()

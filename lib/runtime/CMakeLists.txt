@@ -14,8 +14,11 @@ target_link_libraries(ferrule-rt-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS
 add_library(ferrule-rt SHARED)
 target_include_directories(ferrule-rt PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ferrule-rt PRIVATE ferrule-rt-objects)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(ferrule-rt PROPERTIES LINK_DEPENDS ${exports})
 # Pool threads run the library's code until the process ends, so it is never unloaded.
-target_link_options(ferrule-rt PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)
+target_link_options(ferrule-rt PRIVATE
+  LINKER:-z,nodelete,-Bsymbolic-functions,--version-script=${exports})
 
 # With the runtime inside them, these files are all that a deployment needs.
 foreach(tool ferrule-run ferrule-query)

@@ -14,6 +14,3 @@ add_dependencies(ferrule-rt ferrule-sim)
 add_dependencies(ferrule-run ferrule-sim)
 
 install(TARGETS ferrule-sim)
-if(SKBUILD)
-  install(TARGETS ferrule-sim LIBRARY DESTINATION ferrule COMPONENT python)
-endif()

@@ -3,7 +3,18 @@
 Importing it loads only the runtime. The compiler loads for the first graph that is not cached.
 """
 
-from ferrule import driver, dtype, engine, errors, functional, graph, nn, simulator, tensor
+from ferrule import (
+    _runtime,
+    driver,
+    dtype,
+    engine,
+    errors,
+    functional,
+    graph,
+    nn,
+    simulator,
+    tensor,
+)
 from ferrule._jit import jit
 from ferrule._plugins import load_plugin
 from ferrule._stats import stats
@@ -22,6 +33,8 @@ from ferrule.errors import (
     TraceError,
     UnsupportedError,
 )
+
+__version__ = _runtime.version
 
 __all__ = [
     "ArgumentError",

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ferrule import __version__
 from ferrule._graph import Graph
 from ferrule._session import InferenceSession
 from ferrule.errors import ArgumentError, Error, FileError
@@ -48,6 +49,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
         help="fix a symbolic size",
     )
     add("--target", help="for a .fer file: as for ferrule-compile (default: this machine)")
+    add("--version", action="version", version=f"%(prog)s {__version__}")
     arguments = parser.parse_args(argv)
     if arguments.output.suffix not in (".fer", ".mlir"):
         parser.error(f"the output must end in .fer or .mlir, unlike {arguments.output}")

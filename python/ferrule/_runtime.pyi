@@ -10,6 +10,8 @@ from ferrule._buffer import Buffer
 # A size that is not constant is its text, and whether that is a symbol's name.
 _Spec: TypeAlias = tuple[str, int, tuple[int | tuple[str, bool], ...], int, int, bool]
 
+version: str
+
 class Memory:
     @property
     def shape(self) -> tuple[int, ...]: ...

@@ -1,5 +1,21 @@
 """Ferrule's exceptions. Each is an `Error` and also the builtin that NumPy users would catch."""
 
+__all__ = [
+    "ArgumentError",
+    "BoundsError",
+    "CompileError",
+    "DTypeError",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "FormatError",
+    "InternalError",
+    "OutOfMemoryError",
+    "ShapeError",
+    "TraceError",
+    "UnsupportedError",
+]
+
 
 class Error(Exception):
     """The base of everything that Ferrule raises."""

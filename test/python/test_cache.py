@@ -147,10 +147,14 @@ def test_graphs_that_start_alike_are_told_apart():
                 assert np.signbit(result).tolist() == np.signbit(expected).tolist()
 
 
-def test_options_the_cpu_and_plugins_are_part_of_the_key(monkeypatch):
+def test_options_variables_the_cpu_and_plugins_are_part_of_the_key(monkeypatch):
     with compiles(4):
         for options in [{}, {"fusion": False}, {"index_width": 64}, {"reroll": False}] * 2:
             assert times(3, **options) == [3, 6]
+    with compiles(1):
+        for name in "FERRULE_SYNC", "FERRULE_TF32":
+            monkeypatch.setenv(name, "0")
+            times(3)
     monkeypatch.setattr(origin, "host", lambda: "another CPU")
     with compiles(1):
         times(3)

@@ -90,6 +90,7 @@ PyMODINIT_FUNC PyInit__runtime(void) {
   PyObject *executable_type = memory_type ? PyType_FromSpec(&executable_spec) : NULL;
   PyObject *module = executable_type ? PyModule_Create(&definition) : NULL;
   if (module && (PyModule_AddFunctions(module, cache_functions) < 0 ||
+                 PyModule_AddStringConstant(module, "version", FERRULE_VERSION) < 0 ||
                  PyModule_AddType(module, memory_type) < 0 ||
                  PyModule_AddType(module, (PyTypeObject *)executable_type) < 0))
     Py_CLEAR(module);

@@ -31,7 +31,7 @@ def _key(source: Source, options: object) -> object:
     if source.can_move and not any(b"\n" in file for file, _, _ in source.places):
         lines = {(b"", 0): 0}
         places = tuple([lines.setdefault(place[:2], len(lines)) for place in source.places])
-    return "artifact", origin.host(), options, source.graph, places
+    return "artifact", origin.host(), origin.settings(), options, source.graph, places
 
 
 def _gpu_key(key: object, source: Source) -> object:

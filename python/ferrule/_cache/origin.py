@@ -14,8 +14,7 @@ from collections.abc import Iterator
 
 from ferrule import _runtime
 
-# The variables that the compiler reads.
-_SETTINGS = ("FERRULE_MATMUL_TILING", "FERRULE_TF32", "FERRULE_WGMMA")
+_NOT_FOR_CODE = ("FERRULE_CACHE_", "FERRULE_NUM_THREADS", "FERRULE_SIM", "FERRULE_SYNC")
 
 # In the order of loading, which is also that of their passes.
 _plugins: dict[str, None] = {}
@@ -49,11 +48,16 @@ def plugins() -> tuple[str, ...]:
 
 
 def compiler() -> object:
-    settings = tuple([os.environ.get(name, "") for name in _SETTINGS])
-    return _libraries("ferrule._compiler" in sys.modules), plugins(), settings
+    return _libraries("ferrule._compiler" in sys.modules), plugins()
 
 
 host = functools.cache(_runtime.describe_host)
+
+
+def settings() -> tuple[tuple[str, str], ...]:
+    """Ferrule's variables, but for those that are known to leave the code as it is."""
+    names = [name for name in os.environ if name.startswith("FERRULE_")]
+    return tuple([(x, os.environ[x]) for x in sorted(names) if not x.startswith(_NOT_FOR_CODE)])
 
 
 def gpus() -> tuple[str, ...]:

@@ -37,8 +37,8 @@ def _result_types(op: Op, arrays: Mapping[str, Any], given: Any) -> list[TensorT
 
 def _in_graph(trace: Trace, op: Op, arguments: list[Any]) -> list[Tensor]:
     pairs = list(zip(op.parameters, arguments, strict=True))
-    module = Module(op.device_of(arguments), checks_bounds.get())
-    op.write(module, op.name, arguments)
+    module = Module(op._device_of(arguments), checks_bounds.get())
+    op._write(module, op.name, arguments)
     operands = trace.values(x for each, x in pairs if not each.is_const and not each.is_output)
     types = tuple(encode_type(x.dtype, x.shape, x.device) for each, x in pairs if each.is_output)
     count = sum(parameter.is_written for parameter in op.parameters)
@@ -58,7 +58,7 @@ def _at_once(op: Op, arguments: list[Any]) -> list[Tensor]:
             arguments[number] = Buffer.zeros(value.shape, value.dtype, value.device)
         elif parameter.is_written:
             arguments[number] = value.copy()
-    op.run(arguments)
+    op._run(arguments)
     pairs = zip(op.parameters, arguments, strict=True)
     return [concrete(value) for parameter, value in pairs if parameter.is_written]
 
@@ -76,7 +76,7 @@ def custom(
     if not isinstance(values, list | tuple) or len(values) > len(names):
         raise located(ArgumentError, f"{op.name} needs a list with values for {names}")
     outputs = [parameter.name for parameter in op.parameters if parameter.is_output]
-    listed = op.arguments((), dict(zip(names, values, strict=False)) | dict.fromkeys(outputs))
+    listed = op._arguments((), dict(zip(names, values, strict=False)) | dict.fromkeys(outputs))
     named = {each.name: value for each, value in zip(op.parameters, listed, strict=True)}
 
     trace = current_trace.get()

@@ -79,7 +79,7 @@ class Launch:
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         host = inside("fl.launch", "op")
-        pairs = zip(self.kernel.parameters, self.kernel.bind(args, kwargs), strict=True)
+        pairs = zip(self.kernel.parameters, self.kernel._bind(args, kwargs), strict=True)
         given = [(parameter, self._argument(parameter, value)) for parameter, value in pairs]
         kernel = Function(host.module, "kernel")
         with kernel.active():

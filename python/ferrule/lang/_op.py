@@ -69,7 +69,7 @@ class Op(Declared):
 
     def __init__(self, function: Callable[..., None]) -> None:
         super().__init__(function)
-        self.preset: dict[str, object] = {}
+        self._preset: dict[str, object] = {}
         self._models: dict[object, Model] = {}
         if not any(parameter.is_written for parameter in self.parameters):
             raise Refusal(f"{self.name} needs an fl.Out or fl.InOut parameter").at(
@@ -83,26 +83,28 @@ class Op(Declared):
                 ArgumentError, f"{self.name} has the constants {names}, but is given {constants!r}"
             )
         op = copy.copy(self)
-        op.preset = {**self.preset, **constants}
+        op._preset = {**self._preset, **constants}
         return op
 
-    def arguments(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
+    def _arguments(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
         """A value for each parameter. `args` leaves out the constants that are set."""
         free = [
-            parameter.name for parameter in self.parameters if parameter.name not in self.preset
+            parameter.name for parameter in self.parameters if parameter.name not in self._preset
         ]
         try:
-            if not self.preset:
-                values = self.bind(tuple(args), dict(kwargs))
+            if not self._preset:
+                values = self._bind(tuple(args), dict(kwargs))
             elif len(args) > len(free):
                 raise Refusal(f"{self.name}({', '.join(free)}) is given {len(args)} arguments")
             else:
-                values = self.bind((), dict(zip(free, args, strict=False), **self.preset, **kwargs))
+                values = self._bind(
+                    (), dict(zip(free, args, strict=False), **self._preset, **kwargs)
+                )
         except Refusal as refusal:
             raise refusal.at_caller() from None
-        return self.arguments_as_given(values)
+        return self._arguments_as_given(values)
 
-    def arguments_as_given(self, values: Sequence[object]) -> list[Any]:
+    def _arguments_as_given(self, values: Sequence[object]) -> list[Any]:
         """Checks the constants among a value for each parameter."""
         try:
             return [
@@ -114,7 +116,7 @@ class Op(Declared):
         except Refusal as refusal:
             raise refusal.at_caller() from None
 
-    def write(self, module: Module, name: str, arguments: Sequence[Any]) -> None:
+    def _write(self, module: Module, name: str, arguments: Sequence[Any]) -> None:
         """Adds a function for these arguments. Of an array it reads the dtype and the rank."""
         try:
             write_op(module, self, name, arguments)
@@ -123,11 +125,11 @@ class Op(Declared):
 
     def _text(self, arguments: Sequence[Any], device: DeviceRef) -> str:
         module = Module(device, checks_bounds.get())
-        self.write(module, self.name, arguments)
+        self._write(module, self.name, arguments)
         return module.text()
 
     def _with_buffers(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
-        values = self.arguments(args, kwargs)
+        values = self._arguments(args, kwargs)
         for number, parameter in enumerate(self.parameters):
             value = values[number]
             if isinstance(value, Tensor) and value._trace is not None:
@@ -138,7 +140,7 @@ class Op(Declared):
                 values[number] = value.item()
         return values
 
-    def device_of(self, arguments: Sequence[Any]) -> DeviceRef:
+    def _device_of(self, arguments: Sequence[Any]) -> DeviceRef:
         """That of the first array that it writes."""
         pairs = zip(self.parameters, arguments, strict=True)
         return next(DeviceRef.from_device(x.device) for each, x in pairs if each.is_written)
@@ -146,9 +148,9 @@ class Op(Declared):
     def to_text(self, *args: object, **kwargs: object) -> str:
         """The IR for these arguments, which `ferrule-opt` and `ferrule-compile` read."""
         arguments = self._with_buffers(args, kwargs)
-        return self._text(arguments, self.device_of(arguments))
+        return self._text(arguments, self._device_of(arguments))
 
-    def model_for(self, arguments: Sequence[Any], device: DeviceRef) -> Model:
+    def _model_for(self, arguments: Sequence[Any], device: DeviceRef) -> Model:
         key: list[object] = [device, checks_bounds.get()]
         for parameter, value in zip(self.parameters, arguments, strict=True):
             if parameter.is_const:
@@ -165,11 +167,11 @@ class Op(Declared):
         return model
 
     def __call__(self, *args: object, **kwargs: object) -> None:
-        self.run(self._with_buffers(args, kwargs))
+        self._run(self._with_buffers(args, kwargs))
 
-    def run(self, arguments: Sequence[Any]) -> None:
+    def _run(self, arguments: Sequence[Any]) -> None:
         """Inputs that share memory with an output are read as they were before the call."""
-        model = self.model_for(arguments, self.device_of(arguments))
+        model = self._model_for(arguments, self._device_of(arguments))
         pairs = [x for x in zip(self.parameters, arguments, strict=True) if not x[0].is_const]
         try:
             try:

@@ -110,7 +110,7 @@ class Declared:
             ).at(self.source.location(self.source.tree))
         return Parameter(parameter.name, annotation, parameter.default)
 
-    def bind(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[Any, ...]:
+    def _bind(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[Any, ...]:
         """A value for each parameter."""
         if not kwargs and len(args) == len(self.parameters):
             return args

@@ -43,12 +43,12 @@ class FromPython(Definition):
     def __init__(self, name: str, op: Op) -> None:
         self.name, self.op = name, op
         self.parameters = [
-            Parameter(each.name, each.annotation, op.preset.get(each.name, each.default))
+            Parameter(each.name, each.annotation, op._preset.get(each.name, each.default))
             for each in op.parameters
         ]
 
     def model_for(self, described: Sequence[Any], device: DeviceRef) -> Model:
-        return self.op.model_for(self.op.arguments_as_given(described), device)
+        return self.op._model_for(self.op._arguments_as_given(described), device)
 
 
 def _annotation(access: str, declared: TensorType) -> TensorAnnotation:

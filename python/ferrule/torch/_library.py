@@ -169,9 +169,9 @@ class CustomOpLibrary:
         for definition, source in zip(self._definitions.values(), files, strict=True):
             if isinstance(definition, FromPython):
                 op = definition.op
-                choices = map(op.arguments_as_given, _choices(definition, kinds, ranks, values))
+                choices = map(op._arguments_as_given, _choices(definition, kinds, ranks, values))
                 for name, described in {entry_name(definition, x): x for x in choices}.items():
-                    op.write(module, name, described)
+                    op._write(module, name, described)
             elif source is None:
                 raise ArgumentError(f"{self._path} is compiled already")
         artifact = compile_modules([(module.text().encode(), "<ops>"), *sources], target)
