@@ -67,12 +67,28 @@ static bool verify_sums(MlirOperation op, size_t first) {
                                fr_type_text(type), MOST_FRAGMENTS);
 }
 
-static bool verify_product(MlirOperation op) {
+static bool verify_element(MlirOperation op) {
   fr_dtype dtype = fr_dtype_of_type(fr_type_attr_of(op, "element"));
   if ((dtype != FR_FLOAT16 && dtype != FR_BFLOAT16) || !fr_result_count(op))
     return fr_op_error(op, "multiplies f16 or bf16, for 8 columns at least");
-  return verify_layout(op) && verify_sums(op, FR_WARPGROUP_SUMS) && fr_verify_shared_place(op, 0) &&
-         fr_verify_shared_place(op, 2);
+  return verify_layout(op);
+}
+
+static bool verify_product(MlirOperation op) {
+  return verify_element(op) && verify_sums(op, FR_WARPGROUP_SUMS) &&
+         fr_verify_shared_place(op, 0) && fr_verify_shared_place(op, 2);
+}
+
+static bool verify_held_product(MlirOperation op) {
+  enum { MOST_FRAGMENTS = 16 };
+  const fr_mma *mma = fr_find_mma(FR_ISA_MMA, FR_FLOAT16);
+  MlirType type = fr_factor_type(mlirOperationGetContext(op), mma, FR_LHS);
+  size_t end = 2;
+  while (end < fr_operand_count(op) && mlirTypeEqual(fr_type(fr_operand(op, end)), type))
+    end++;
+  if (end == 2 || end > 2 + MOST_FRAGMENTS)
+    return fr_op_error(op, "its left factor is 1 to %d of %s", MOST_FRAGMENTS, fr_type_text(type));
+  return verify_element(op) && verify_sums(op, end) && fr_verify_shared_place(op, 0);
 }
 
 static bool verify_wait(MlirOperation op) { return verify_sums(op, 0) && fr_verify_pending(op); }
@@ -114,6 +130,16 @@ static const fr_op_def ops[] = {
      .results = "after...",
      .attributes = "element: type, layout: any, transposed_lhs?: unit, transposed_rhs?: unit",
      .verify = verify_product},
+    {.name = "warpgroup_mma_held",
+     .summary = "The same with a left factor in registers: a `kernel.mma`'s for each 16 of depth.",
+     .description = "The right factor is transposed: boxes with a row for each depth.",
+     .operands = "rhs, rhs_offset, lhs_and_before...",
+     .results = "after...",
+     .attributes = "element: type, layout: any",
+     .verify = verify_held_product},
+    {.name = "fence_tiles",
+     .summary = "Lets a warpgroup's products read what this thread has put in shared memory.",
+     .verify = fr_verify_in_blocks},
     {.name = "wait_mma",
      .summary = "Waits for all but the latest `pending` such groups. Sums are read through it.",
      .operands = "before...",

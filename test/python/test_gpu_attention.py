@@ -65,6 +65,22 @@ def test_hidden_keys_are_skipped_and_banks_never_conflict(gpu, tiling, width, mo
 
 
 @pytest.mark.parametrize(
+    ("tiling", "depth", "width"), [("128x128-w8", 128, 128), ("64x64-w4", 64, 128)]
+)
+def test_warpgroups(other_gpu, tiling, depth, width, monkeypatch):
+    if (other_gpu.architecture, other_gpu.is_simulated) != ("sm_90a", True):
+        pytest.skip("wgmma needs sm_90a, and on hardware is for the kit to try")
+    monkeypatch.setenv("FERRULE_WGMMA", "1")
+    monkeypatch.setenv("FERRULE_ATTENTION_TILING", f"attention-wgmma-{tiling}")
+    arrays = [x[0] for x in operands(270, 300, depth, width, "float16")]
+    (kernel,) = check(
+        other_gpu, causal_attention, arrays, reference(*arrays, causal), on_tensor_cores=True
+    )
+    # One wgmma does the work of eight mma.sync or more.
+    assert kernel.tensor_instructions < 270 * 300 * (depth + width) / (16 * 8 * 16) / 4
+
+
+@pytest.mark.parametrize(
     "shown",
     [
         lambda xp, i, j: j < i,

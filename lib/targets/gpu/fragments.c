@@ -108,6 +108,22 @@ void fr_multiply_fragments(fr_builder *b, const fr_mma *mma, fr_values lhs, fr_v
                            FR_VALUES(lhs.items[i], rhs.items[j], *sums), layouts);
 }
 
+void fr_update_sums(fr_emitter *e, const char *name, fr_values inputs, fr_carried sums,
+                    fr_attrs attrs) {
+  MlirValue *operands = FR_NEW(e->arena, MlirValue, inputs.count + sums.count);
+  MlirType *types = FR_NEW(e->arena, MlirType, sums.count);
+  for (size_t i = 0; i < inputs.count; i++)
+    operands[i] = inputs.items[i];
+  for (size_t i = 0; i < sums.count; i++)
+    types[i] = fr_type(operands[inputs.count + i] = sums.items[i]);
+  MlirOperation op = fr_create(&e->b, name,
+                               (fr_op_spec){.operands = {operands, inputs.count + sums.count},
+                                            .results = {types, sums.count},
+                                            .attrs = attrs});
+  for (size_t i = 0; i < sums.count; i++)
+    sums.items[i] = fr_result(op, i);
+}
+
 // For half floats, a factor's layout is that of sums with the next fragment's appended.
 MlirValue fr_sums_as_lhs(fr_builder *b, const fr_mma *mma, const MlirValue *sums) {
   int64_t count = fr_element_count(mma->factors[FR_LHS]), picks[MOST_ELEMENTS];

@@ -56,6 +56,9 @@ void fr_load_fragments(fr_builder *b, const fr_warp *warp, size_t side, const fr
 // sums[i * across + j] += lhs[i] * rhs[j]. Each is a vector of fr_sums_type.
 void fr_multiply_fragments(fr_builder *b, const fr_mma *mma, fr_values lhs, fr_values rhs,
                            MlirValue *sums);
+// An op that takes `inputs` and then the sums, and gives the sums.
+void fr_update_sums(fr_emitter *e, const char *name, fr_values inputs, fr_carried sums,
+                    fr_attrs attrs);
 // The left factor's fragment for the next mma->depth columns of sums, which are
 // mma->depth / mma->lines[FR_RHS] fragments side by side. For half floats, which it rounds to.
 MlirValue fr_sums_as_lhs(fr_builder *b, const fr_mma *mma, const MlirValue *sums);

@@ -132,7 +132,7 @@ static bool convert_await(fr_builder *b, MlirOperation op, fr_values operands,
       "r,r", FR_VALUES(phases, parity));
 }
 
-// PTX that changes the sums among the last operands in place. They are $0 on, and the 64-bit
+// PTX that changes the sums among the last operands in place. They are $0 on, and the integer
 // `inputs` follow them.
 static bool replace_in_place(fr_builder *b, MlirOperation op, fr_values operands, const char *text,
                              fr_values inputs) {
@@ -144,7 +144,8 @@ static bool replace_in_place(fr_builder *b, MlirOperation op, fr_values operands
     fr_append_text(&arena, &constraints, "=f,");
   for (size_t i = 0; i < inputs.count; i++) {
     arguments[i] = inputs.items[i];
-    fr_append_text(&arena, &constraints, "l,");
+    fr_append_text(&arena, &constraints,
+                   mlirTypeEqual(fr_type(inputs.items[i]), i32(b)) ? "r," : "l,");
   }
   for (size_t i = 0; i < count; i++)
     fr_append_text(&arena, &constraints, fr_arena_format(&arena, "%zu,", i));
@@ -164,14 +165,23 @@ static bool replace_in_place(fr_builder *b, MlirOperation op, fr_values operands
 
 // A matrix descriptor counts in units of 16 bytes: the address in bits 0 to 13, the distance
 // between transposed boxes from bit 16, and that between groups of eight rows from bit 32.
-static MlirValue describe_matrix(fr_builder *b, MlirValue address, bool is_transposed) {
+static MlirValue describe_matrix(fr_builder *b, MlirValue address, int64_t transposed_rows) {
   enum { ADDRESS_MASK = 0x3fff, SWIZZLE_OF_128_BYTES = 1 };
-  int64_t boxes = is_transposed ? FR_BOX_COLUMNS * ROW_BYTES / UNIT : 1;
+  int64_t boxes = transposed_rows ? transposed_rows * ROW_BYTES / UNIT : 1;
   int64_t fixed = (int64_t)SWIZZLE_OF_128_BYTES << 62 | (int64_t)8 * ROW_BYTES / UNIT << 32;
   MlirValue units = fr_binary(b, "arith.divui", address, fr_const_i32(b, UNIT));
   units = fr_binary(b, "arith.andi", units, fr_const_i32(b, ADDRESS_MASK));
   units = fr_emit(b, "arith.extui", fr_i64(b), FR_VALUES(units));
   return fr_index_add(b, units, fr_const_i64(b, fixed | boxes << 16));
+}
+
+// An instruction's text, up to its factors.
+static const char *begin_product(fr_arena *arena, MlirOperation op) {
+  const char *element = fr_attr_text(fr_get_attr(op, "element")), *sums = "$0";
+  for (size_t i = 1; i < fr_result_count(op) * FRAGMENT_SUMS; i++)
+    sums = fr_arena_format(arena, "%s,$%zu", sums, i);
+  return fr_arena_format(arena, "wgmma.mma_async.sync.aligned.m64n%zuk16.f32.%s.%s {%s}",
+                         fr_result_count(op) * FRAGMENT_COLUMNS, element, element, sums);
 }
 
 // One piece of PTX, so that nothing which touches the sums can come between the fence and the
@@ -184,28 +194,52 @@ static bool convert_product(fr_builder *b, MlirOperation op, fr_values operands,
                              fr_get_attr(op, "transposed_rhs").ptr != NULL};
   MlirValue descriptors[SLICES][2];
   for (size_t side = 0; side < 2; side++) {
-    MlirValue first =
-        describe_matrix(b, shared_address(b, op, operands, 2 * side), transposed[side]);
+    MlirValue first = describe_matrix(b, shared_address(b, op, operands, 2 * side),
+                                      transposed[side] ? FR_BOX_COLUMNS : 0);
     int64_t step = SLICE_DEPTH * (transposed[side] ? ROW_BYTES : ROW_BYTES / FR_BOX_COLUMNS) / UNIT;
     for (int64_t k = 0; k < SLICES; k++)
       descriptors[k][side] = fr_index_add(b, first, fr_const_i64(b, k * step));
   }
   fr_arena arena = {0};
   size_t count = fr_result_count(op) * FRAGMENT_SUMS;
-  const char *element = fr_attr_text(fr_get_attr(op, "element")), *sums = "$0";
-  for (size_t i = 1; i < count; i++)
-    sums = fr_arena_format(&arena, "%s,$%zu", sums, i);
-  const char *text = "wgmma.fence.sync.aligned;";
+  const char *text = "wgmma.fence.sync.aligned;", *head = begin_product(&arena, op);
   for (size_t k = 0; k < SLICES; k++)
-    text = fr_arena_format(&arena,
-                           "%s\n\twgmma.mma_async.sync.aligned.m64n%zuk16.f32.%s.%s {%s}, $%zu, "
-                           "$%zu, 1, 1, 1, %d, %d;",
-                           text, fr_result_count(op) * FRAGMENT_COLUMNS, element, element, sums,
+    text = fr_arena_format(&arena, "%s\n\t%s, $%zu, $%zu, 1, 1, 1, %d, %d;", text, head,
                            count + 2 * k, count + 2 * k + 1, transposed[0], transposed[1]);
   text = fr_arena_format(&arena, "%s\n\twgmma.commit_group.sync.aligned;", text);
   replace_in_place(b, op, operands, text, (fr_values){descriptors[0], (size_t)2 * SLICES});
   fr_arena_release(&arena);
   return true;
+}
+
+static bool convert_held_product(fr_builder *b, MlirOperation op, fr_values operands,
+                                 fr_converter *converter) {
+  (void)converter;
+  enum { WORDS = 4 };
+  fr_arena arena = {0};
+  size_t slices = operands.count - fr_result_count(op) - 2;
+  MlirValue *inputs = FR_NEW(&arena, MlirValue, slices * (WORDS + 1));
+  MlirValue first =
+      describe_matrix(b, shared_address(b, op, operands, 0), (int64_t)slices * SLICE_DEPTH);
+  const char *text = "wgmma.fence.sync.aligned;", *head = begin_product(&arena, op);
+  for (size_t k = 0; k < slices; k++) {
+    size_t at = k * (WORDS + 1), n = fr_result_count(op) * FRAGMENT_SUMS + at;
+    fr_unpack_lanes(b, operands.items[2 + k], inputs + at);
+    inputs[at + WORDS] =
+        fr_index_add(b, first, fr_const_i64(b, (int64_t)k * SLICE_DEPTH * ROW_BYTES / UNIT));
+    text = fr_arena_format(&arena, "%s\n\t%s, {$%zu,$%zu,$%zu,$%zu}, $%zu, 1, 1, 1, 1;", text, head,
+                           n, n + 1, n + 2, n + 3, n + WORDS);
+  }
+  text = fr_arena_format(&arena, "%s\n\twgmma.commit_group.sync.aligned;", text);
+  replace_in_place(b, op, operands, text, (fr_values){inputs, slices * (WORDS + 1)});
+  fr_arena_release(&arena);
+  return true;
+}
+
+static bool convert_fence(fr_builder *b, MlirOperation op, fr_values operands,
+                          fr_converter *converter) {
+  (void)operands, (void)converter;
+  return replace_with_ptx(b, op, "fence.proxy.async.shared::cta;", "", FR_NO_VALUES);
 }
 
 static bool convert_wait(fr_builder *b, MlirOperation op, fr_values operands,
@@ -221,7 +255,8 @@ static const fr_conversion_rule rules[] = {
     {"kernel.tensor_map", convert_map},      {"kernel.init_phases", convert_init},
     {"kernel.expect_bytes", convert_expect}, {"kernel.copy_box", convert_copy_box},
     {"kernel.await_phase", convert_await},   {"kernel.warpgroup_mma", convert_product},
-    {"kernel.wait_mma", convert_wait},
+    {"kernel.wait_mma", convert_wait},       {"kernel.warpgroup_mma_held", convert_held_product},
+    {"kernel.fence_tiles", convert_fence},
 };
 
 const fr_conversion_rules fr_warpgroups_to_llvm = FR_RULES(rules);

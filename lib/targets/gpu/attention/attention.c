@@ -1,5 +1,6 @@
 // Choosing attention's schedule, and the table of its tilings.
 #include "lib/targets/gpu/attention/attention.h"
+#include "lib/targets/gpu/matmul/tilings.h"
 
 #include <string.h>
 
@@ -12,22 +13,29 @@ enum {
 // clang-format off
 const fr_attention_tiling fr_attention_tilings[] = {
     // set       queries keys warps widest use
-    {FR_ISA_MMA,  128,  64, 4,  64, FR_FOR_MANY_BLOCKS},
-    {FR_ISA_MMA,  128,  64, 8, 128, FR_FOR_MANY_BLOCKS},
-    {FR_ISA_MMA,  128,  32, 4, 128, FR_IF_NAMED},
-    {FR_ISA_MMA,  128,  32, 8, 128, FR_IF_NAMED},
-    {FR_ISA_MMA,   64,  64, 4, 128, FR_FOR_ANY_BLOCKS},
-    {FR_ISA_MMA,   64,  32, 4, 256, FR_FOR_ANY_BLOCKS},
-    {FR_ISA_MFMA, 128,  32, 4, 128, FR_IF_NAMED},
-    {FR_ISA_MFMA,  64,  32, 4, 128, FR_FOR_ANY_BLOCKS},
-    {FR_ISA_MFMA,  32,  16, 2, 256, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_WGMMA, 128, 128, 8, 128, FR_FOR_MANY_BLOCKS},
+    {FR_ISA_WGMMA, 128,  64, 8, 128, FR_IF_NAMED},
+    {FR_ISA_WGMMA,  64,  64, 4, 128, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MMA,   128,  64, 4,  64, FR_FOR_MANY_BLOCKS},
+    {FR_ISA_MMA,   128,  64, 8, 128, FR_FOR_MANY_BLOCKS},
+    {FR_ISA_MMA,   128,  32, 4, 128, FR_IF_NAMED},
+    {FR_ISA_MMA,   128,  32, 8, 128, FR_IF_NAMED},
+    {FR_ISA_MMA,    64,  64, 4, 128, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MMA,    64,  32, 4, 256, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MFMA,  128,  32, 4, 128, FR_IF_NAMED},
+    {FR_ISA_MFMA,   64,  32, 4, 128, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MFMA,   32,  16, 2, 256, FR_FOR_ANY_BLOCKS},
 };
 // clang-format on
 const size_t fr_attention_tiling_count = FR_COUNT(fr_attention_tilings);
 
 const char *fr_attention_tiling_name(fr_arena *arena, const fr_attention_tiling *t) {
-  return fr_arena_format(arena, "attention-%s-%dx%d-w%d", t->isa == FR_ISA_MMA ? "mma" : "mfma",
-                         (int)t->queries, (int)t->keys, (int)t->warps);
+  return fr_arena_format(arena, "attention-%s-%dx%d-w%d", fr_isa_name(t->isa), (int)t->queries,
+                         (int)t->keys, (int)t->warps);
+}
+
+bool fr_attention_tiling_runs_on(const fr_attention_tiling *tiling, const fr_gpu *gpu) {
+  return tiling->isa & gpu->matrix_isas && (tiling->isa != FR_ISA_WGMMA || gpu->uses_wgmma);
 }
 
 const fr_attention_tiling *fr_attention_tiling_named(fr_arena *arena, const char *name) {
@@ -64,9 +72,39 @@ static const fr_mma *find_mma(const fr_gpu *gpu, const fr_attention *a) {
   return NULL;
 }
 
+// The lines are `counter` of the loop `lines`, and the depth is the counter of `sum`.
+static fr_feed plan_feed(fr_emitter *e, const fr_tiled_attention *t, MlirValue element,
+                         MlirOperation lines, size_t counter, MlirOperation sum) {
+  fr_gpu_loop loads = fr_loads_behind(t->loop, element);
+  fr_feed feed = {.element = element, .depth_counter = fr_argument(fr_body(sum, 0), 0)};
+  feed.depth = fr_uniform_index(e, fr_operand(sum, 0));
+  fr_box_add_counter(e, &feed.lines, lines, counter);
+  feed.runs_along_depth = fr_traffic(e->arena, loads.accesses, sum, 0) <
+                          fr_traffic(e->arena, loads.accesses, lines, counter);
+  feed.run = feed.runs_along_depth ? fr_aligned_lanes(e, &loads, sum, 0, NULL)
+                                   : fr_aligned_lanes(e, &loads, lines, counter, NULL);
+  fr_plan_feed(&feed, t->mma);
+  return feed;
+}
+
+static void plan_feeds(fr_emitter *e, fr_tiled_attention *t) {
+  const fr_attention *a = t->a;
+  t->feeds[FR_QUERIES] = plan_feed(e, t, a->query_element, a->parallel, a->query, a->dot);
+  t->feeds[FR_KEYS] = plan_feed(e, t, a->key_element, a->dot, 0, a->reduce);
+  t->feeds[FR_VALUE_ROWS] = plan_feed(e, t, a->value, a->parallel, a->column, a->reduce);
+}
+
+// Each query, key and value is copied to a row of whole boxes.
+static bool suits_warpgroups(const fr_tiled_attention *t) {
+  bool suits = t->a->depth % FR_BOX_COLUMNS == 0 && t->a->width % FR_BOX_COLUMNS == 0;
+  for (size_t i = 0; i < FR_COUNT(t->feeds); i++)
+    suits &= t->feeds[i].copied.ptr && t->feeds[i].runs_along_depth == (i == FR_QUERIES);
+  return suits;
+}
+
 static bool can_use(const fr_tiled_attention *t, const fr_attention_tiling *tiling) {
-  return tiling->isa == t->mma->isa && t->a->depth <= tiling->widest &&
-         t->a->width <= tiling->widest &&
+  return fr_attention_tiling_runs_on(tiling, t->loop->gpu) && t->a->depth <= tiling->widest &&
+         t->a->width <= tiling->widest && (tiling->isa != FR_ISA_WGMMA || suits_warpgroups(t)) &&
          fr_attention_shared_bytes(t->a, tiling) <= t->loop->gpu->shared_bytes;
 }
 
@@ -91,7 +129,10 @@ bool fr_schedule_attention(fr_emitter *e, const fr_gpu_loop *loop) {
   if (!fr_match_attention(e->arena, NULL, loop->op, &a))
     return false;
   fr_tiled_attention t = {.loop = loop, .a = &a, .mma = find_mma(loop->gpu, &a)};
-  t.tiling = t.mma ? choose_tiling(&t) : NULL;
+  if (t.mma) {
+    plan_feeds(e, &t);
+    t.tiling = choose_tiling(&t);
+  }
   if (t.tiling) {
     t.queries = fr_uniform_index(e, fr_operand(loop->op, a.query));
     t.keys = fr_uniform_index(e, fr_operand(a.reduce, 0));

@@ -22,10 +22,13 @@ void fr_emit_attention_rows(fr_emitter *e, const fr_gpu_loop *loop, const fr_att
 
 // tiles.c
 
+enum { FR_QUERIES, FR_KEYS, FR_VALUE_ROWS };
+
 typedef struct fr_tiled_attention {
   const fr_gpu_loop *loop;
   const fr_attention *a;
   const fr_mma *mma;
+  fr_feed feeds[3];
   const fr_attention_tiling *tiling;
   MlirValue queries, keys; // at least 1 each
 } fr_tiled_attention;

@@ -38,8 +38,12 @@ const fr_tiling fr_tilings[] = {
 // clang-format on
 const size_t fr_tiling_count = FR_COUNT(fr_tilings);
 
+const char *fr_isa_name(fr_matrix_isa isa) {
+  return isa == FR_ISA_WGMMA ? "wgmma" : isa == FR_ISA_MMA ? "mma" : "mfma";
+}
+
 const char *fr_tiling_name(fr_arena *arena, const fr_tiling *t) {
-  const char *set = t->isa == FR_ISA_WGMMA ? "wgmma" : t->isa == FR_ISA_MMA ? "mma" : "mfma";
+  const char *set = fr_isa_name(t->isa);
   return fr_arena_format(arena, "%s-%dx%dx%d-w%dx%d-s%d%s", set, (int)t->lines[0], (int)t->lines[1],
                          (int)t->depth, (int)t->warps[0], (int)t->warps[1], (int)t->stages,
                          t->gathers ? "-gather" : "");
@@ -66,7 +70,7 @@ static bool run(MlirOperation module, const fr_options *options) {
     if (fr_tiling_runs_on(&fr_tilings[i], &gpu))
       puts(fr_tiling_name(&arena, &fr_tilings[i]));
   for (size_t i = 0; is_known && i < fr_attention_tiling_count; i++)
-    if (fr_attention_tilings[i].isa & gpu.matrix_isas)
+    if (fr_attention_tiling_runs_on(&fr_attention_tilings[i], &gpu))
       puts(fr_attention_tiling_name(&arena, &fr_attention_tilings[i]));
   fr_arena_release(&arena);
   return is_known && fflush(stdout) == 0;

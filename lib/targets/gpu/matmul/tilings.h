@@ -25,6 +25,7 @@ typedef struct fr_tiling {
 extern const fr_tiling fr_tilings[];
 extern const size_t fr_tiling_count;
 
+const char *fr_isa_name(fr_matrix_isa isa);
 // Such as "mma-128x128x32-w2x2-s4".
 const char *fr_tiling_name(fr_arena *arena, const fr_tiling *tiling);
 bool fr_tiling_runs_on(const fr_tiling *tiling, const fr_gpu *gpu);

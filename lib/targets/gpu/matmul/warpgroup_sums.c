@@ -52,23 +52,6 @@ static void fill_stage(fr_emitter *e, const ring *r, MlirValue step) {
     copy_tile(e, r, side, mask, stage, depth);
 }
 
-// An op that takes `inputs` and then the sums, and gives the sums.
-static void update_sums(fr_emitter *e, const char *name, fr_values inputs, fr_carried sums,
-                        fr_attrs attrs) {
-  MlirValue *operands = FR_NEW(e->arena, MlirValue, inputs.count + sums.count);
-  MlirType *types = FR_NEW(e->arena, MlirType, sums.count);
-  for (size_t i = 0; i < inputs.count; i++)
-    operands[i] = inputs.items[i];
-  for (size_t i = 0; i < sums.count; i++)
-    types[i] = fr_type(operands[inputs.count + i] = sums.items[i]);
-  MlirOperation op = fr_create(&e->b, name,
-                               (fr_op_spec){.operands = {operands, inputs.count + sums.count},
-                                            .results = {types, sums.count},
-                                            .attrs = attrs});
-  for (size_t i = 0; i < sums.count; i++)
-    sums.items[i] = fr_result(op, i);
-}
-
 static void start_product(fr_emitter *e, const fr_tiled *t, MlirValue stage) {
   fr_builder *b = &e->b;
   MlirValue starts[2];
@@ -82,17 +65,17 @@ static void start_product(fr_emitter *e, const fr_tiled *t, MlirValue stage) {
   MlirValue group = fr_over(b, t->thread, WARPGROUP_THREADS);
   starts[FR_LHS] =
       fr_index_add(b, starts[FR_LHS], fr_index_scale(b, group, WARPGROUP_ROWS * t->tiling.depth));
-  update_sums(e, "kernel.warpgroup_mma",
-              FR_VALUES(t->memory, starts[FR_LHS], t->memory, starts[FR_RHS]), t->sums,
-              FR_ATTRS({"element", mlirTypeAttrGet(fr_type_of_dtype(b->context, t->mma->dtype))},
-                       {"layout", fr_swizzle_attr(b->context, fr_factor_tile(b, t, 0).swizzle)},
-                       {"transposed_lhs", transposed[FR_LHS]},
-                       {"transposed_rhs", transposed[FR_RHS]}));
+  fr_update_sums(e, "kernel.warpgroup_mma",
+                 FR_VALUES(t->memory, starts[FR_LHS], t->memory, starts[FR_RHS]), t->sums,
+                 FR_ATTRS({"element", mlirTypeAttrGet(fr_type_of_dtype(b->context, t->mma->dtype))},
+                          {"layout", fr_swizzle_attr(b->context, fr_factor_tile(b, t, 0).swizzle)},
+                          {"transposed_lhs", transposed[FR_LHS]},
+                          {"transposed_rhs", transposed[FR_RHS]}));
 }
 
 static void wait_for_products(fr_emitter *e, int64_t pending, fr_carried sums) {
-  update_sums(e, "kernel.wait_mma", FR_NO_VALUES, sums,
-              FR_ATTRS({"pending", fr_int_attr(e->b.context, pending)}));
+  fr_update_sums(e, "kernel.wait_mma", FR_NO_VALUES, sums,
+                 FR_ATTRS({"pending", fr_int_attr(e->b.context, pending)}));
   fr_emit_barrier(&e->b);
 }
 
