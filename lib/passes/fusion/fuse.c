@@ -8,8 +8,6 @@ enum {
   MAX_ELEMENTS = 600, // LLVM is slow on larger kernels
   MAX_COPIES = 4,     // of one op in one kernel
   MAX_PIECES = 4,     // each piece of a concat is visited for every element
-  CHEAP = 8,          // in vector instructions: not worth a trip through memory
-  SMALLEST_GROUP = 8, // of weights that share a scale
   SMALL_COUNT = 1024, // elements for which a further launch costs more than it saves
 };
 
@@ -130,58 +128,6 @@ static bool can_fuse_reduction(const fr_tensor_plan *tensor) {
   return !group->reductions.count || rows == rows_of(group);
 }
 
-// What depends on weights alone is worth storing: that happens once, when they are loaded.
-static bool is_worth_precomputing(const fr_tensor_plan *tensor, const fr_group *group) {
-  if (!tensor->is_invariant || tensor->is_generated || group->destination->is_invariant ||
-      fr_op_is(tensor->op, "graph.cast"))
-    return false;
-  for (size_t i = 0; i < tensor->operands.count; i++)
-    if (fr_typical_count(&tensor->operands.items[i]->shape) >= fr_typical_count(&tensor->shape))
-      return true;
-  return false;
-}
-
-static bool is_widened_byte(const fr_tensor_plan *tensor) {
-  while (fr_is_view(tensor))
-    tensor = tensor->operands.items[0];
-  return fr_op_is(tensor->op, "graph.cast") &&
-         fr_dtype_size(tensor->operands.items[0]->shape.dtype) == 1;
-}
-
-// Weights of 8 bits times their scales. Stored as floats, they would take longer to read.
-static bool is_dequantized(const fr_tensor_plan *tensor) {
-  if (!tensor->is_invariant || !fr_op_is(tensor->op, "graph.multiply"))
-    return false;
-  for (size_t i = 0; i < 2; i++) {
-    double scales = fr_typical_count(&tensor->operands.items[1 - i]->shape);
-    if (is_widened_byte(tensor->operands.items[i]) &&
-        scales * SMALLEST_GROUP <= fr_typical_count(&tensor->shape))
-      return true;
-  }
-  return false;
-}
-
-static bool is_widened_weight(const fr_tensor_plan *tensor) {
-  return tensor->is_invariant && fr_op_is(tensor->op, "graph.cast") &&
-         fr_dtype_size(tensor->operands.items[0]->shape.dtype) < fr_dtype_size(tensor->shape.dtype);
-}
-
-// Whether products alone read these weights, and can widen them as they go.
-static bool stays_narrow(const fr_tensor_plan *tensor) {
-  if (!is_dequantized(tensor) && !is_widened_weight(tensor))
-    return false;
-  for (size_t i = 0; i < tensor->round.requests.count; i++) {
-    const fr_element *element = tensor->round.requests.items[i];
-    while (element->requester &&
-           (fr_is_view(element->requester->tensor) || is_dequantized(element->requester->tensor)))
-      element = element->requester;
-    if (!element->requester || !fr_op_is(element->requester->tensor->op, "graph.matmul") ||
-        element->requester->is_score || element->requester->inputs.items[1] != element)
-      return false;
-  }
-  return true;
-}
-
 // The weights of a depthwise convolution, which its vectors would gather for each position.
 static bool is_gathered_weight(const fr_element *request) {
   const fr_element *loop = request->scope->reduction;
@@ -204,8 +150,8 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
     return false;
 
   const fr_group *group = tensor->round.requests.items[0]->group;
-  bool is_free =
-      fr_is_view(tensor) || (tensor->is_generated && tensor->cost <= CHEAP) || stays_narrow(tensor);
+  bool is_free = fr_is_view(tensor) || (tensor->is_generated && tensor->cost <= FR_CHEAP) ||
+                 fr_stays_narrow(tensor);
   for (size_t i = 0; i < count; i++) {
     const fr_element *request = tensor->round.requests.items[i];
     if (request->depth > MAX_DEPTH || request->group->elements.count > MAX_ELEMENTS ||
@@ -213,7 +159,7 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
       return false;
     if (is_free)
       continue;
-    bool is_costly = tensor->cost > CHEAP || tensor->role == FR_ROLE_GATHER;
+    bool is_costly = tensor->cost > FR_CHEAP || tensor->role == FR_ROLE_GATHER;
     if (request->group != group || group->destination->region != tensor->region ||
         (request->is_score ? tensor->role == FR_ROLE_GATHER
                            : is_costly && is_recomputed(request)) ||
@@ -222,7 +168,7 @@ static bool can_fuse(const fr_plan *plan, const fr_tensor_plan *tensor) {
   }
   if (is_free)
     return true;
-  if (is_worth_precomputing(tensor, group))
+  if (fr_is_worth_precomputing(tensor, group))
     return false;
   if (tensor->role == FR_ROLE_REDUCE || tensor->role == FR_ROLE_MATMUL)
     return can_fuse_reduction(tensor);
@@ -252,58 +198,6 @@ static void fuse_reduction(fr_plan *plan, fr_element *const *requests, size_t co
   }
 }
 
-// Whether `element` visits the group's row of the destination, each place once.
-static bool covers_row(const fr_element *element) {
-  const fr_group *group = element->group;
-  const fr_shape *shape = &element->tensor->shape;
-  size_t next = 0;
-  if (element->guard || shape->rank != group->destination->shape.rank)
-    return false;
-  for (size_t d = 0; d < shape->rank; d++) {
-    const fr_variable *own = fr_variable_of(group, group->root->position[d]);
-    if (!fr_size_same(shape->sizes[d], group->destination->shape.sizes[d]))
-      return false;
-    if (element->scope == &group->scope || !own || own->is_row) {
-      if (!fr_size_same(element->position[d], group->root->position[d]))
-        return false;
-      continue;
-    }
-    const fr_variable *counter =
-        next < element->scope->counters.count ? element->scope->counters.items[next++] : NULL;
-    if (!counter || !fr_size_same(element->position[d], counter->index) ||
-        !fr_size_same(counter->extent, own->extent))
-      return false;
-  }
-  return element->scope == &group->scope || next == element->scope->counters.count;
-}
-
-// Softmax needs each exponential twice. The first loop keeps them in the row of the destination,
-// which is in cache and about to be overwritten.
-static fr_element *keep_for_later_loops(const fr_tensor_plan *tensor) {
-  fr_element *const *requests = tensor->round.requests.items;
-  fr_element *earliest = requests[0];
-  fr_group *group = earliest->group;
-  fr_dtype dtype = tensor->shape.dtype;
-  if (tensor->round.requests.count < 2 || tensor->cost <= CHEAP || group->keeps_elements ||
-      tensor->role != FR_ROLE_ELEMENTWISE || fr_graph_elementwise_cost(tensor->op) <= CHEAP / 2 ||
-      (dtype != FR_FLOAT32 && dtype != FR_FLOAT64) || dtype != group->destination->shape.dtype ||
-      !group->root || group->root->tensor != group->destination)
-    return NULL;
-  for (size_t i = 0; i < tensor->round.requests.count; i++) {
-    const fr_element *loop = requests[i]->scope->reduction, *best = earliest->scope->reduction;
-    if (requests[i]->group != group || !covers_row(requests[i]))
-      return NULL;
-    if (loop && (!best || loop->tensor->position < best->tensor->position))
-      earliest = requests[i];
-  }
-  for (size_t i = 0; i < tensor->round.requests.count; i++) {
-    requests[i]->how = requests[i] == earliest ? FR_ELEMENT_KEPT : FR_ELEMENT_RELOADED;
-    requests[i]->offset = fr_offset_in(&tensor->shape, requests[i]->position);
-  }
-  group->keeps_elements = true;
-  return earliest;
-}
-
 // The windows of a convolution. Stored, it would repeat each element once for each window.
 static bool is_unfolded_factor(const fr_element *request) {
   const fr_element *product = request->requester;
@@ -322,7 +216,7 @@ static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
     fuse_reduction(plan, requests, count);
     return;
   }
-  fr_element *kept = first ? NULL : keep_for_later_loops(tensor);
+  fr_element *kept = first ? NULL : fr_keep_for_later_loops(tensor);
   for (size_t i = 0; i < count; i++) {
     if (kept && requests[i] != kept)
       continue;
@@ -330,7 +224,7 @@ static void fuse(fr_plan *plan, fr_tensor_plan *tensor, size_t first) {
     // As in NumPy, flattening what is not contiguous copies it: vectors cannot follow a division.
     fr_tensor_plan *source = fr_stored_as(tensor);
     if (source != tensor && !source->is_contiguous && divides_lanes(requests[i]->inputs.items[0]) &&
-        !is_unfolded_factor(requests[i]) && !is_dequantized(source) &&
+        !is_unfolded_factor(requests[i]) && !fr_is_dequantized(source) &&
         (fr_typical_count(&tensor->shape) > SMALL_COUNT || is_matmul_operand(requests[i])))
       source->must_store = true;
     // Each element lies in many windows, so it is better gathered once.

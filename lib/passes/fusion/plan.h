@@ -182,6 +182,8 @@ struct fr_control {
   fr_tensor_plan *predicate; // of a while or a cond
 };
 
+#define FR_CHEAP 8 // in vector instructions: not worth a trip through memory
+
 // Indices from this number on are steps, and those below are a group's variables.
 #define FR_FIRST_STEP (INT64_C(1) << 30)
 
@@ -258,6 +260,19 @@ fr_group *fr_copying_group(fr_plan *plan, fr_tensor_plan *to, fr_tensor_plan *fr
 
 // fuse.c
 void fr_decide_fusion(fr_plan *plan);
+
+// weights.c
+// What depends on weights alone is worth storing: that happens once, when they are loaded.
+bool fr_is_worth_precomputing(const fr_tensor_plan *tensor, const fr_group *group);
+// Weights of 8 bits times their scales. Stored as floats, they would take longer to read.
+bool fr_is_dequantized(const fr_tensor_plan *tensor);
+// Whether products alone read these weights, and can widen them as they go.
+bool fr_stays_narrow(const fr_tensor_plan *tensor);
+
+// keep.c
+// Softmax needs each exponential twice. The first loop keeps them in the row of the destination,
+// which is in cache and about to be overwritten.
+fr_element *fr_keep_for_later_loops(const fr_tensor_plan *tensor);
 
 // storage.c
 // Says whether planning again would save a copy: then more tensors are marked `must_store`.
