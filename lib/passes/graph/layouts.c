@@ -60,7 +60,7 @@ static bool look_behind(passage *p, MlirValue value) {
 // Transposes twice are one transpose, or none.
 static MlirValue transposed_once(passage *p, MlirValue x, const int64_t *order, bool later) {
   passage inner = {.layouts = p->layouts};
-  int64_t both[FR_MAX_RANK];
+  int64_t both[FR_MAX_RANK] = {0};
   if (look_behind(&inner, x)) {
     for (size_t i = 0; i < inner.rank; i++)
       both[i] = inner.order[order[i]];
