@@ -7,6 +7,7 @@
 enum {
   FEWEST_QUERIES = 8, // fewer would leave most of a tile empty
   ENOUGH_BLOCKS = 128,
+  WIDEST_HEAD = 256,
 };
 
 // In order of preference. It follows FlashAttention-2, and has not been tuned.
@@ -22,6 +23,7 @@ const fr_attention_tiling fr_attention_tilings[] = {
     {FR_ISA_MMA,   128,  32, 8, 128, FR_IF_NAMED},
     {FR_ISA_MMA,    64,  64, 4, 128, FR_FOR_ANY_BLOCKS},
     {FR_ISA_MMA,    64,  32, 4, 256, FR_FOR_ANY_BLOCKS},
+    {FR_ISA_MMA,    64,  16, 4, 512, FR_FOR_ANY_BLOCKS},
     {FR_ISA_MFMA,  128,  32, 4, 128, FR_IF_NAMED},
     {FR_ISA_MFMA,   64,  32, 4, 128, FR_FOR_ANY_BLOCKS},
     {FR_ISA_MFMA,   32,  16, 2, 256, FR_FOR_ANY_BLOCKS},
@@ -63,6 +65,10 @@ void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsign
       (fr_lanes){.first = first, .stride = lanes > 1 ? fr_const_index(&e->b, 1) : (MlirValue){0}});
 }
 
+bool fr_has_static_sizes(const fr_tiled_attention *t) {
+  return fr_positions_or(t->loop->op, 0) && fr_positions_or(t->a->reduce, 0);
+}
+
 static const fr_mma *find_mma(const fr_gpu *gpu, const fr_attention *a) {
   static const fr_dtype dtypes[] = {FR_BFLOAT16, FR_FLOAT16};
   for (size_t i = 0; a->query != SIZE_MAX && i < FR_COUNT(dtypes); i++)
@@ -102,9 +108,21 @@ static bool suits_warpgroups(const fr_tiled_attention *t) {
   return suits;
 }
 
+// With symbolic sizes, the offsets into a mask or into the widest heads need many registers too.
+static int64_t width_in_registers(const fr_tiled_attention *t) {
+  const fr_attention *a = t->a;
+  int64_t width = a->depth > a->width ? a->depth : a->width;
+  bool reads_mask = fr_loads_behind(t->loop, a->score).accesses.count >
+                    fr_loads_behind(t->loop, fr_result(a->dot, 0)).accesses.count;
+  bool is_crowded = !fr_has_static_sizes(t) && t->mma->isa == FR_ISA_MMA &&
+                    (reads_mask || width > WIDEST_HEAD / 2);
+  return width > WIDEST_HEAD ? INT64_MAX : is_crowded ? 2 * width : width;
+}
+
 static bool can_use(const fr_tiled_attention *t, const fr_attention_tiling *tiling) {
-  return fr_attention_tiling_runs_on(tiling, t->loop->gpu) && t->a->depth <= tiling->widest &&
-         t->a->width <= tiling->widest && (tiling->isa != FR_ISA_WGMMA || suits_warpgroups(t)) &&
+  return fr_attention_tiling_runs_on(tiling, t->loop->gpu) &&
+         width_in_registers(t) <= tiling->widest &&
+         (tiling->isa != FR_ISA_WGMMA || suits_warpgroups(t)) &&
          fr_attention_shared_bytes(t->a, tiling) <= t->loop->gpu->shared_bytes;
 }
 

@@ -6,22 +6,6 @@
 #include "lib/targets/gpu/fragments.h"
 #include "lib/targets/lanes/attention.h"
 
-// attention.c
-
-// False, having emitted nothing, unless fr_match_attention takes the loop.
-bool fr_schedule_attention(fr_emitter *e, const fr_gpu_loop *loop);
-// The loop, with only the accesses that `value` comes from.
-fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value);
-// `counter` takes `lanes` positions from `first` on.
-void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes);
-
-// rows.c
-
-// A block for each query. It serves every size and dtype.
-void fr_emit_attention_rows(fr_emitter *e, const fr_gpu_loop *loop, const fr_attention *a);
-
-// tiles.c
-
 enum { FR_QUERIES, FR_KEYS, FR_VALUE_ROWS };
 
 typedef struct fr_tiled_attention {
@@ -32,6 +16,23 @@ typedef struct fr_tiled_attention {
   const fr_attention_tiling *tiling;
   MlirValue queries, keys; // at least 1 each
 } fr_tiled_attention;
+
+// attention.c
+
+// False, having emitted nothing, unless fr_match_attention takes the loop.
+bool fr_schedule_attention(fr_emitter *e, const fr_gpu_loop *loop);
+// The loop, with only the accesses that `value` comes from.
+fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value);
+// `counter` takes `lanes` positions from `first` on.
+void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes);
+bool fr_has_static_sizes(const fr_tiled_attention *t);
+
+// rows.c
+
+// A block for each query. It serves every size and dtype.
+void fr_emit_attention_rows(fr_emitter *e, const fr_gpu_loop *loop, const fr_attention *a);
+
+// tiles.c
 
 int64_t fr_attention_shared_bytes(const fr_attention *a, const fr_attention_tiling *tiling);
 void fr_emit_attention_tiles(fr_emitter *e, const fr_tiled_attention *t);

@@ -20,7 +20,9 @@ void fr_hold_queries(fr_emitter *e, fr_attending *k) {
   enum { MOST_HELD_FRAGMENTS = 8 };
   fr_builder *b = &e->b;
   size_t count = k->down * (size_t)k->depth / FR_FRAGMENT_SIDE;
-  if (count > MOST_HELD_FRAGMENTS || k->t.tiling->isa == FR_ISA_WGMMA)
+  // With symbolic sizes, offsets need some of the registers.
+  if (count > MOST_HELD_FRAGMENTS / (fr_has_static_sizes(&k->t) ? 1 : 2) ||
+      k->t.tiling->isa == FR_ISA_WGMMA)
     return;
   fr_wait_for_copies(b, k->t.mma, 0);
   fr_emit_barrier(b);
