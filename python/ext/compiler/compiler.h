@@ -45,6 +45,9 @@ PyObject *load_plugin(PyObject *module, PyObject *path);
 // kernels.c: gives one artifact for pairs of a module's text and its file, and a target.
 PyObject *compile_texts(PyObject *module, PyObject *arguments);
 
+// recorder.c: gives a function that calls a method, and adds that to a journal.
+PyObject *recording(PyObject *module, PyObject *state);
+
 // convert.c: converters for PyArg_ParseTuple's "O&". Text is borrowed from the arguments.
 
 typedef struct dim_list {

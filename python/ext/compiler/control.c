@@ -1,4 +1,4 @@
-// The builder's methods that begin and end loops and branches. Each gives a list of values.
+// The builder's methods that begin and end loops and branches. Each gives a tuple of values.
 #include "python/ext/compiler/compiler.h"
 
 // A call's values, with as much room for those that it gives, and for an axis for each.

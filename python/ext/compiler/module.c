@@ -40,6 +40,7 @@ static PyMethodDef functions[] = {
     {"canonicalize_dim", canonicalize_dim, METH_O, NULL},
     {"quote_dim", quote_dim, METH_O, NULL},
     {"compile_texts", compile_texts, METH_VARARGS, NULL},
+    {"recording", recording, METH_VARARGS, NULL},
     {"promote", promote, METH_VARARGS, NULL},
     {"load_plugin", load_plugin, METH_O, NULL},
     {"elementwise_table", elementwise_table, METH_NOARGS, NULL},

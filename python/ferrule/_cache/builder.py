@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import weakref
 from collections.abc import Callable
@@ -10,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 from ferrule._cache import artifacts
 from ferrule._cache.artifacts import Place, Source
-from ferrule._cache.journal import FAILED, Journal
+from ferrule._cache.journal import Journal
 from ferrule._cache.store import encode
-from ferrule.errors import Error, InternalError, OutOfMemoryError
+from ferrule.errors import InternalError
 
 if TYPE_CHECKING:
     from ferrule._compiler import Builder as _Methods
 else:
     _Methods = object
 
-# These leave the graph as it is.
-_QUERIES = frozenset(["axis", "input_at", "is_weak", "name", "type_of"])
 # These take text that has source lines of its own.
-_WITH_TEXT = frozenset(["custom", "parse"])
+_WITH_TEXT = ("custom", "parse")
 _NOWHERE = (b"", 0, 0)
+# The name of a step that sets the location.
+_AT = "at"
 
 
 class Builder(_Methods):
@@ -31,22 +30,25 @@ class Builder(_Methods):
 
     def __init__(self, how: str, *arguments: object) -> None:
         self._journal = Journal()
-        self._places: dict[Place, int] = {}
+        # Each one's number, and the step that sets it.
+        self._places: dict[Place, tuple[int, bytes]] = {}
+        self._has_text = how in _WITH_TEXT
         self._lock = threading.RLock()
         self._real: Any = None
         if not self._journal.recall(how, arguments):
-            self._journal.steps.append((how, arguments, None))
+            self._journal.recalled.append((how, arguments, None))
+            self._journal.add(how, encode((how, arguments, None)))
             self._catch_up()
         # A graph that is never compiled, like a first attempt of `jit`, is built again next time.
         weakref.finalize(self, self._journal.save)
 
     @classmethod
     def create(cls, name: str, /) -> Builder:
-        return cls("create", name)
+        return cls("create", str.__str__(name))  # not a subclass, which cannot be encoded
 
     @classmethod
     def parse(cls, text: bytes, file: bytes, /) -> Builder:
-        return cls("parse", text, file)
+        return cls("parse", bytes(memoryview(text)), file)
 
     if not TYPE_CHECKING:
 
@@ -58,14 +60,16 @@ class Builder(_Methods):
 
     def set_location(self, file: bytes, line: int, column: int, /) -> None:
         place = (file, line, column) if file else _NOWHERE
-        with self._lock:
-            number = (self._places.setdefault(place, len(self._places)),)
-            if self._real is None:
-                if self._journal.recall("set_location", number):
+        known = self._places.get(place)
+        if known is None or self._real is None:
+            with self._lock:
+                new = len(self._places), encode((_AT, (len(self._places),), None))
+                known = self._places.setdefault(place, new)
+                if self._real is None and self._journal.recall(_AT, known[:1]):
                     return
                 self._catch_up()
-            self._journal.steps.append(("set_location", number, None))
-            self._real.set_location(file, line, column)
+        self._real.set_location(file, line, column)
+        self._journal.add(_AT, known[1])
 
     def _catch_up(self) -> Any:
         """The compiler's own Builder, after all the steps so far."""
@@ -73,10 +77,10 @@ class Builder(_Methods):
             if self._real is None:
                 from ferrule import _compiler
 
-                (how, arguments, _), *steps = self._journal.steps
+                (how, arguments, _), *steps = self._journal.recalled
                 real, places = getattr(_compiler.Builder, how)(*arguments), list(self._places)
                 for name, arguments, answer in steps:
-                    if name == "set_location":
+                    if name == _AT:
                         real.set_location(*places[arguments[0]])
                     elif getattr(real, name)(*arguments) != answer:
                         raise InternalError(
@@ -95,13 +99,8 @@ class Builder(_Methods):
         return text
 
     def source(self) -> Source | None:
-        """What decides the graph. None if the journal cannot tell."""
-        with self._lock, contextlib.suppress(ValueError):
-            if self._journal.is_whole:
-                steps = [step for step in self._journal.steps if step[0] not in _QUERIES]
-                has_text = not _WITH_TEXT.isdisjoint([step[0] for step in steps])
-                return Source(encode(steps), tuple(self._places), can_move=not has_text)
-        return None
+        graph = self._journal.graph()
+        return Source(graph, tuple(self._places), can_move=not self._has_text) if graph else None
 
     def compile(
         self, target: str | None, fusion: bool, index_width: str, narrow_bits: int, reroll: bool, /
@@ -118,21 +117,11 @@ class Builder(_Methods):
 def _journaled(name: str) -> Callable[..., Any]:
     def method(self: Builder, *arguments: object) -> Any:
         with self._lock:
-            journal = self._journal
-            try:
-                if self._real is None:
-                    if step := journal.recall(name, arguments):
-                        return step[2]
-                    self._catch_up()
-                answer = getattr(self._real, name)(*arguments)
-                journal.steps.append((name, arguments, answer))
-                return answer
-            except BaseException as error:
-                if self._real is not None:
-                    journal.steps.append((name, arguments, FAILED))
-                # After an interrupt, say, the call may or may not have been made.
-                if not isinstance(error, Error) or isinstance(error, OutOfMemoryError):
-                    journal.is_whole = False
-                raise
+            self._has_text |= name in _WITH_TEXT
+            if self._real is None and (step := self._journal.recall(name, arguments)):
+                return step[2]
+            recorded = self._journal.recording(name, getattr(self._catch_up(), name))
+            setattr(self, name, recorded)  # later calls go straight there
+            return recorded(*arguments)
 
     return method

@@ -1,23 +1,24 @@
 """The calls that have built one graph, with their answers.
 
+A step is a method's name, its arguments and its answer, encoded. As bytes, the steps of a long
+trace give the garbage collector nothing to do.
+
 On disk, journals form a tree, since graphs often start alike. An entry is a branch: its key is all
 the calls up to the one that no other entry had, and its value is the steps from that one on.
 """
 
 from __future__ import annotations
 
-import contextlib
-import itertools
-from collections.abc import Iterator
+import marshal
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ferrule._cache.store import Store, current_store, encode
+from ferrule._cache.store import KEY_VERSION, Store, current_store, encode
 
-# A method's name, its arguments and its answer.
 Step = tuple[str, tuple[Any, ...], Any]
 
-# The answer of a call that raised an error. It is not kept, as its message names a line.
-FAILED = ...
+# These leave the graph as it is.
+_QUERIES = frozenset(["axis", "input_at", "is_weak", "name", "type_of"])
 
 
 class _Walk:
@@ -26,22 +27,23 @@ class _Walk:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._calls = bytearray()
-        self._ahead: Iterator[Step] = iter(())
+        self._ahead: Iterator[bytes] = iter(())
 
     def _key(self) -> object:
         return "journal", bytes(self._calls)
 
-    def take(self, name: str, arguments: tuple[Any, ...]) -> Step | None:
+    def take(self, name: str, arguments: tuple[Any, ...]) -> bytes | None:
         """None where the tree ends."""
-        call = encode((name, arguments))
+        # What any step of this call starts with, since None takes one byte.
+        call = encode((name, arguments, None))[:-1]
         self._calls += call
         step = next(self._ahead, None)
-        if step is None or encode(step[:2]) != call:
+        if step is None or not step.startswith(call):
             self._ahead = iter(self._store.get(self._key()) or ())
             step = next(self._ahead, None)
         return step
 
-    def add_branch(self, steps: list[Step]) -> None:
+    def add_branch(self, steps: object) -> None:
         """`steps` start with the call at which the tree ended."""
         self._store.put(self._key(), steps)
 
@@ -49,9 +51,12 @@ class _Walk:
 class Journal:
     def __init__(self) -> None:
         self.store = current_store()
-        self.steps: list[Step] = []
-        # Whether the steps account for all that is in the graph.
-        self.is_whole = True
+        # The steps that the compiler has not seen.
+        self.recalled: list[Step] = []
+        # None for one that cannot be encoded, or that failed: its message names a line.
+        self._steps: list[bytes | None] = []
+        # The same without queries. Here, a failure is a step whose answer is Ellipsis.
+        self._changes: list[Any] = []
         self._walk = _Walk(self.store) if self.store else None
         self._saved = 0
 
@@ -60,23 +65,46 @@ class Journal:
         # Unless this goes through, the walk is over.
         walk, self._walk = self._walk, None
         try:
-            step = walk.take(name, arguments) if walk else None
+            encoded = walk.take(name, arguments) if walk else None
         except ValueError:
             return None
-        if step:
-            self.steps.append((name, arguments, step[2]))
-            self._walk, self._saved = walk, len(self.steps)
+        if encoded is None:
+            return None
+        step = name, arguments, marshal.loads(encoded)[2]
+        self.recalled.append(step)
+        self.add(name, encoded)
+        self._walk, self._saved = walk, len(self._steps)
         return step
 
+    def add(self, name: str, step: bytes) -> None:
+        if name not in _QUERIES:
+            self._changes.append(step)
+        self._steps.append(step)
+
+    def recording(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        """`method`, made to add a step for each call."""
+        from ferrule import _compiler
+
+        changes = None if name in _QUERIES else self._changes
+        return _compiler.recording(method, name, self._steps, changes, marshal.dumps, KEY_VERSION)
+
+    def graph(self) -> bytes | None:
+        """What decides the graph. None if an argument was of a type that cannot be encoded."""
+        try:
+            return b"".join(self._changes)
+        except TypeError:
+            return None
+
     def save(self) -> None:
-        if self.store is None or not self.is_whole or self._saved == len(self.steps):
+        if self.store is None or self._saved == len(self._steps):
             return
-        self._saved = len(self.steps)
-        steps = list(itertools.takewhile(lambda step: step[2] is not FAILED, self.steps))
+        steps = [*self._steps, None]
+        self._saved = len(steps) - 1
         # From the top, since the tree may have grown while this graph was being built.
         walk = _Walk(self.store)
-        with contextlib.suppress(ValueError):
-            for index, (name, arguments, _) in enumerate(steps):
-                if not walk.take(name, arguments):
-                    walk.add_branch(steps[index:])
-                    break
+        for index, step in enumerate(steps):
+            if step is None:
+                break
+            if not walk.take(*marshal.loads(step)[:2]):
+                walk.add_branch(steps[index : steps.index(None, index)])
+                break

@@ -15,6 +15,8 @@ from ferrule.errors import ArgumentError, FileError
 
 # Changes with what any entry holds.
 _FORMAT = 1
+# Of marshal. Later ones also record which objects are the same one.
+KEY_VERSION = 2
 _DEFAULT_SIZE = "1G"
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 
@@ -23,8 +25,7 @@ _warned: set[str] = set()
 
 def encode(value: Any) -> bytes:
     """Tells 1 from 1.0 and from True, and 0.0 from -0.0. Raises ValueError for a subclass."""
-    # Later versions also record which objects are the same one.
-    return marshal.dumps(value, 2)
+    return marshal.dumps(value, KEY_VERSION)
 
 
 def _warn_once(message: str) -> None:

@@ -45,7 +45,9 @@ def operation(
             try:
                 if trace is None:
                     return kernel.run(args, options)  # type: ignore[no-any-return]
-                trace.locate()
+                # Inside another op, the line is that op's.
+                if not trace.operands:
+                    trace.locate()
                 trace.operands.append((*args, *options.values()) if options else args)
                 try:
                     return body(*args, **options)
