@@ -12,6 +12,7 @@ enum {
   FEW_BLOCKS = 64,     // with fewer, long rows are split
   SPLIT_BLOCKS = 512,  // into about this many
   LONG_ROW_STEPS = 64, // of one member
+  LONG_COLUMN = 512,
   MOST_LANES_ACROSS = 4,
   LINE_THREADS = 32, // that read a cache line, with one lane each
 };
@@ -111,6 +112,11 @@ static void size_along(fr_emitter *e, const shape *s, int64_t rows, fr_team *tea
 static void size_across(fr_emitter *e, const shape *s, int64_t rows, unsigned lanes,
                         fr_team *team) {
   int64_t slots = clamped(power_of_two_above(rows), 1, ceildiv(LINE_THREADS, lanes));
+  // A vector times a matrix waits for each load in turn. Half a line makes twice the blocks, each
+  // with half the turns. Where the number of rows is known, they are split instead.
+  int64_t columns = fr_extent_or(fr_operand(s->plan.loop->op, s->fastest), INT64_MAX);
+  if (rows == INT64_MAX && s->length >= LONG_COLUMN && columns < (int64_t)FEW_ROWS * LINE_THREADS)
+    slots = ceildiv(slots, 2);
   int64_t size = clamped(power_of_two_above(s->length) / 8, 2, FR_BLOCK_THREADS / slots);
   team->block_threads = FR_BLOCK_THREADS;
   team->size = fr_const_index(&e->b, size);
