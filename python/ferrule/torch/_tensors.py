@@ -42,5 +42,5 @@ def call_model(
     else:
         stream = torch.cuda.current_stream(gpu).cuda_stream
         arguments = (*(tensor.detach() for tensor in tensors), *others)
-        results = model._execute_on(stream, arguments, None)
+        results = [x for x in model._execute_on(stream, arguments, None) if x is not None]
     return [torch._C._from_dlpack(result._to_capsule(False)) for result in results]
