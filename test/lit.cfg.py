@@ -11,7 +11,7 @@ import lit.formats
 config.name = "Ferrule"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "python"]  # pytest has its own .mlir files
+config.excludes = ["Inputs", "python", "stored"]  # pytest has its own .mlir files
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.build_dir, "test")
 config.available_features.add(f"host={platform.machine()}")
