@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import tempfile
 import threading
 import weakref
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ferrule import _runtime
@@ -102,6 +100,9 @@ class Model(_runtime.Executable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds what `save` writes, native code included."""
+        import tempfile  # these are slow to import
+        from pathlib import Path
+
         with tempfile.TemporaryDirectory() as folder:
             self.save(path := Path(folder, "model.fer"))
             return _unpickle, (path.read_bytes(), self.name)

@@ -1,7 +1,6 @@
 """What kernels cost on the simulated GPU that FERRULE_SIM selects. See docs/simulator.md."""
 
 import ctypes
-import json
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -34,6 +33,8 @@ class Counters:
 
 
 def _read(function: str) -> Any:
+    import json  # not for every import of ferrule
+
     accelerator_count()  # loads the driver
     try:
         read = ctypes.CDLL("libferrule-sim.so", mode=os.RTLD_NOLOAD)[function]

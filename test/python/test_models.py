@@ -45,6 +45,18 @@ def test_a_large_array_is_one_weight_and_never_text():
     assert list(load(graph).weight_types.values()) == [f32(100, 100)]
 
 
+def test_importing_loads_nothing_slow():
+    source = """
+        import sys, numpy
+        before = set(sys.modules)
+        import ferrule
+        print(*set(sys.modules) - before)
+    """
+    slow = {"ferrule._compiler", "ferrule._ir", "ferrule.lang", "ml_dtypes", "numpy.random"}
+    slow |= {"hashlib", "json", "pathlib", "subprocess", "tempfile", "zipfile"}
+    assert slow & set(script(source).split()) == set()
+
+
 @pytest.mark.cpu_only
 def test_a_saved_model_runs_without_the_compiler(tmp_path):
     layer, x, path = Linear(70, 3), sample("float32", 2, 70), tmp_path / "a b é.fer"
