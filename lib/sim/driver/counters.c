@@ -59,9 +59,10 @@ static void log_launch(const sim_launch *launch, const sim_counters *counters) {
   }
   fr_arena scratch = {0};
   const uint32_t *grid = launch->grid, *block = launch->block;
-  fprintf(file, "{%s, \"grid\": [%u, %u, %u], \"block\": [%u, %u, %u]}\n",
+  fprintf(file, "{%s, \"grid\": [%u, %u, %u], \"block\": [%u, %u, %u], \"shared_bytes\": %u}\n",
           format_fields(&scratch, launch->kernel->name, counters), grid[0], grid[1], grid[2],
-          block[0], block[1], block[2]);
+          block[0], block[1], block[2],
+          launch->kernel->static_shared_bytes + launch->dynamic_shared_bytes);
   fr_arena_release(&scratch);
   fclose(file);
 }

@@ -56,3 +56,54 @@ def attention(q, k, v, out, length, ROWS: tl.constexpr, KEYS: tl.constexpr, WIDT
     tl.store(
         out + rows[:, None] * WIDTH + width[None, :], (total / mass[:, None]).to(queries.dtype)
     )
+
+
+@triton.jit
+def _tile_of_program(m, n, M: tl.constexpr, N: tl.constexpr):
+    """Tiles go down bands of eight rows, as in Triton's tutorial."""
+    down, across = tl.cdiv(m, M), tl.cdiv(n, N)
+    top = tl.program_id(0) // (8 * across) * 8
+    within, height = tl.program_id(0) % (8 * across), tl.minimum(down - top, 8)
+    return (top + within % height) * M, within // height * N
+
+
+@triton.jit
+def tiled_matmul(
+    a, b, c, m, n, k, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr,
+    FLIPPED: tl.constexpr, RAGGED: tl.constexpr,
+):  # fmt: skip
+    """A whole product. A FLIPPED `b` is stored transposed. Unless RAGGED, tiles divide sizes."""
+    row, column = _tile_of_program(m, n, M, N)
+    rows, columns, steps = row + tl.arange(0, M), column + tl.arange(0, N), tl.arange(0, K)
+    read_rows, read_columns = rows % m if RAGGED else rows, columns % n if RAGGED else columns
+    left = a + read_rows[:, None] * k + steps[None, :]
+    if FLIPPED:
+        right = b + steps[:, None] + read_columns[None, :] * k
+    else:
+        right = b + steps[:, None] * n + read_columns[None, :]
+    total = tl.zeros((M, N), tl.float32)
+    for start in range(0, k, K):
+        if RAGGED:
+            x = tl.load(left, mask=steps[None, :] < k - start, other=0.0)
+            y = tl.load(right, mask=steps[:, None] < k - start, other=0.0)
+        else:
+            x, y = tl.load(left), tl.load(right)
+        total = tl.dot(x, y, total)
+        left += K
+        right += K if FLIPPED else K * n
+    exists = (rows[:, None] < m) & (columns[None, :] < n) if RAGGED else None
+    tl.store(c + rows[:, None] * n + columns[None, :], total.to(c.dtype.element_ty), mask=exists)
+
+
+@triton.jit
+def tiled_described_matmul(
+    a, b, c, m, n, k, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr,
+    FLIPPED: tl.constexpr, RAGGED: tl.constexpr,
+):  # fmt: skip
+    """The same through tensor maps, which see to ragged edges."""
+    row, column = _tile_of_program(m, n, M, N)
+    total = tl.zeros((M, N), tl.float32)
+    for start in range(0, k, K):
+        y = b.load([column, start]).T if FLIPPED else b.load([start, column])
+        total = tl.dot(a.load([row, start]), y, total)
+    c.store([row, column], total.to(c.dtype))

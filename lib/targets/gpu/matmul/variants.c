@@ -63,6 +63,21 @@ static bool can_use(const fr_tiled *t, const fr_tiling *tiling) {
   return fr_tiling_runs_on(tiling, t->matmul.loop->gpu) && tiling->gathers == gathers;
 }
 
+// A box has rows along one axis, so the other counters of the rows become batches.
+static void keep_last_counter(fr_tiled *t, size_t side) {
+  fr_factor *f = &t->matmul.factors[side];
+  fr_box *batches = &t->matmul.batches, *lines = &f->lines;
+  if (lines->rank < 2)
+    return;
+  for (size_t i = 0; i + 1 < lines->rank; i++, batches->rank++) {
+    batches->counters[batches->rank] = lines->counters[i];
+    batches->extents[batches->rank] = lines->extents[i];
+  }
+  f->count = lines->extents[lines->rank - 1];
+  t->feeds[side].lines = *lines =
+      (fr_box){.rank = 1, .counters = {lines->counters[lines->rank - 1]}, .extents = {f->count}};
+}
+
 static MlirValue count_tiles(fr_builder *b, fr_tiled *t, const fr_tiling *tiling) {
   t->tiling = *tiling;
   t->tiling.depth = tiling->depth * 2 / (int64_t)fr_dtype_size(t->mma->dtype);
@@ -93,6 +108,8 @@ static fr_emitter *try_tiling(fr_emitter *e, fr_tiled t, const fr_tiling *tiling
                               bool is_requested) {
   if (!can_use(&t, tiling))
     return e;
+  for (size_t side = 0; tiling->isa == FR_ISA_WGMMA && side < 2; side++)
+    keep_last_counter(&t, side);
   MlirValue count = count_tiles(&e->b, &t, tiling), condition = {0};
   if (is_requested ? !fr_require_at_most(&e->b, count, FR_MOST_BLOCKS, &condition)
                    : tiling->use == FR_ON_REQUEST || !suits(&e->b, &t, count, &condition) ||
