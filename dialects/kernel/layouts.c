@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-// From the PTX manual's figures for mma.m16n8k16 and mma.m16n8k8.
+// PTX's mma.m16n8k16 and mma.m16n8k8.
 static const fr_fragment m16_pairs = {
     5, 3, {{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}}, {{0, 1}, {8, 0}, {0, 8}}};
 static const fr_fragment n8_pairs = {
@@ -14,8 +14,9 @@ static const fr_fragment m16_singles = {
 static const fr_fragment n8_singles = {5, 1, {{0, 1}, {0, 2}, {1, 0}, {2, 0}, {4, 0}}, {{0, 4}}};
 static const fr_fragment m16n8_sums = {
     5, 2, {{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}}, {{0, 1}, {8, 0}}};
-// From AMD's CDNA manuals. MFMA gives a lane four rows of a column, so it is handed the factors in
-// the other order: then the sums run along rows, and have the layout of a factor.
+// As AMD's Matrix Instruction Calculator has it. MFMA gives a lane four rows of a column, so it is
+// handed the factors in the other order: then the sums run along rows, and have the layout of a
+// factor.
 static const fr_fragment wave_quads = {
     6, 2, {{1, 0}, {2, 0}, {4, 0}, {8, 0}, {0, 4}, {0, 8}}, {{0, 1}, {0, 2}}};
 

@@ -28,8 +28,9 @@ static bool verify_map(MlirOperation op) {
   int64_t rows = mlirIntegerAttrGetValueInt(fr_get_attr(op, "rows"));
   if (rows < 1 || rows > FR_MOST_BOX_ROWS)
     return fr_op_error(op, "a box has from 1 to %d rows", FR_MOST_BOX_ROWS);
-  if (fr_is_kernel_loop(mlirOperationGetParentOperation(op)))
-    return fr_op_error(op, "belongs outside the loops of a kernel, where the host runs it");
+  for (MlirOperation outer = op; (outer = mlirOperationGetParentOperation(outer)).ptr;)
+    if (fr_is_kernel_loop(outer))
+      return fr_op_error(op, "belongs outside the loops of a kernel, where the host runs it");
   return verify_layout(op) && fr_verify_index_operands(op, 1, fr_operand_count(op) - 1) &&
          fr_verify_inside(op, "kernel.func");
 }

@@ -1,5 +1,5 @@
-// V_MFMA_F32_16X16X16 for bf16 and f16, as AMD's CDNA manuals lay it out, and with none of the
-// compiler's tables. It has not been compared with hardware.
+// V_MFMA_F32_16X16X16 for bf16 and f16, as AMD's Matrix Instruction Calculator lays it out, and
+// with none of the compiler's tables. It has not been compared with hardware.
 //
 //   A[i][k]  lane i + 16 * (k / 4), element k % 4
 //   B[k][j]  lane j + 16 * (k / 4), element k % 4

@@ -29,7 +29,19 @@ DRIVER = ["test_gpu_buffers.py"] + [
         "threads_share_a_model",
     )
 ]
-SHARES = {"sm_86": TABLE + GRAPHS, "sm_90a": EDGE_CASES + GRAPHS, "gfx90a": EDGE_CASES + DRIVER}
+PRODUCTS = [
+    f"test_tensor_cores.py::test_{name}"
+    for name in (
+        "a_product_matches_numpy",
+        "the_depth_of_a_skinny_product_is_split",
+        "every_tiling",
+    )
+]
+SHARES = {
+    "sm_86": TABLE + GRAPHS,
+    "sm_90a": EDGE_CASES + GRAPHS,
+    "gfx90a": EDGE_CASES + DRIVER + PRODUCTS,
+}
 
 
 @pytest.mark.parametrize("device", SHARES)

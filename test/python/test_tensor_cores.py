@@ -4,6 +4,7 @@ The operands are small integers, so the results are exact whatever the order of 
 """
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -25,9 +26,11 @@ needs_ptxas = pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not
 simulated = pytest.mark.skipif(DEVICE != "cpu", reason="it needs the default simulated GPUs")
 
 
+@functools.cache
 def tilings(target):
     command = ["env", "FERRULE_WGMMA=1", BUILD / "bin/ferrule-opt", "-o", os.devnull]
-    return run_tool(*command, f"--gpu-print-tilings=target={target}").split()
+    names = run_tool(*command, f"--gpu-print-tilings=target={target}").split()
+    return [name for name in names if not name.startswith("attention")]
 
 
 def graph_for(gpu, function, arrays, symbolic=False):

@@ -80,6 +80,16 @@ def test_every_narrowing_of_an_example_is_proven(example, stage, tmp_path):
 
 
 @needs_z3
+def test_narrowings_of_swizzled_tiles_are_proven(tmp_path, monkeypatch):
+    """With wgmma, since the loop for mma.sync carries offsets, which a query leaves open."""
+    monkeypatch.setenv("FERRULE_WGMMA", "1")
+    types = [TensorType("float16", shape) for shape in ((1000, 200), (200, 1048))]
+    counts, unproven = verdicts(Graph("product", F.matmul, types), STAGES["gpu"], tmp_path)
+    assert not unproven
+    assert counts["unsat"] > 0
+
+
+@needs_z3
 def test_narrowings_of_random_graphs_are_proven(tmp_path):
     proven = 0
     for seed in range(1, 12, 2):

@@ -3,6 +3,7 @@
 // In:  what kernel-normalize leaves.
 // Out: on the host, no kernel.blocks, kernel.shared, gpu.barrier or gpu.shuffle. The grid is a
 //      kernel.parallel, in which each stretch between two barriers is a loop over the threads.
+#include "dialects/kernel/layouts.h"
 #include "lib/passes/kernel/launches.h"
 #include "lib/targets/cpu/cpu.h"
 #include "lib/targets/cpu/lockstep.h"
@@ -119,6 +120,10 @@ static bool lower(fr_arena *arena, MlirOperation blocks) {
     mlirOperationDestroy(blocks);
     return true;
   }
+  fr_op_list ops = fr_collect_ops(arena, blocks, NULL);
+  for (size_t i = 0; i < ops.count; i++)
+    if (fr_isa_needed_by(ops.items[i]))
+      return fr_op_error(ops.items[i], "a CPU has no such instruction");
   respell_counters(blocks);
   fr_lockstep l = {.arena = arena, .blocks = blocks};
   fr_builder b = fr_builder_before(blocks);

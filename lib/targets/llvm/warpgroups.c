@@ -55,8 +55,6 @@ static void store_field(fr_builder *b, MlirValue map, size_t offset, size_t inde
 static bool convert_map(fr_builder *b, MlirOperation op, fr_values operands,
                         fr_converter *converter) {
   (void)converter;
-  if (fr_enclosing(op, "kernel.blocks").ptr)
-    return false;
   MlirValue map = fr_llvm_alloca(b, fr_i64(b), sizeof(fr_abi_tensor_map) / sizeof(int64_t));
   fr_set_attr(fr_definer(map), FR_ATTR_TENSOR_MAP, mlirUnitAttrGet(b->context));
   size_t rank = fr_map_rank(op);

@@ -144,6 +144,13 @@ def test_packed_parameters_must_have_the_kernel_s_size():
     assert digits.word.value == 7
 
 
+def test_a_tensor_map_cannot_be_packed():
+    gpu = fresh_device()
+    function = gpu.function(gpu.load(kernel("").replace("k()", "k(.param .align 64 .b8 m[128])")))
+    with refused("give a list of pointers"):
+        gpu.launch_packed(function, bytes(128), block=1)
+
+
 def test_work_waits_until_it_is_waited_for():
     gpu = fresh_device()
     digits = Digits(gpu)

@@ -114,3 +114,12 @@ kernel.func @own_buffer(%x: !line, %y: !line, %n: index) {
     kernel.store %flag, %chosen[%i] : i1, !line
   }
 }
+
+// -----
+
+kernel.func @tensor_cores(%n: index) {
+  kernel.blocks (%a < %n, %b < %n, %c < %n, %x < %n, %y < %n, %z < %n) {
+    // expected-error @+1 {{a CPU has no such instruction}}
+    kernel.commit_copies
+  }
+}

@@ -33,3 +33,12 @@ kernel.func @branches() attributes {kernel.device = 0} {
     scf.yield
   }
 }
+
+// -----
+
+kernel.func @newer_instruction(%n: index) attributes {kernel.device = 0} {
+  kernel.blocks (%a < %n, %b < %n, %c < %n, %x < %n, %y < %n, %z < %n) {
+    // expected-error @+1 {{sm_80 has no such instruction}}
+    kernel.wait_mma pending = 0
+  }
+}
