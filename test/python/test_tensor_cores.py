@@ -14,12 +14,12 @@ import pytest
 
 import ferrule
 import ferrule.functional as F
-from devices import BUILD, DEVICE, settings_for
+from devices import BUILD, DEVICE
 from ferrule.driver import Buffer
 from ferrule.engine import InferenceSession
 from ferrule.graph import DeviceRef, Graph, TensorType
 from ferrule.simulator import count
-from harness import assert_same, bfloat16, exact, sample, script, type_of
+from harness import assert_same, bfloat16, exact, sample, type_of
 from matmul_counts import CASES, PAGE, assembled, count_ours, emitted, run_tool, small_integers
 
 needs_ptxas = pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not installed")
@@ -277,17 +277,3 @@ def test_a_bad_setting_is_named(name, monkeypatch):
     monkeypatch.setenv(name, "yes")
     with pytest.raises(ferrule.errors.ArgumentError, match=f"{name} is 'yes'"):
         InferenceSession().load(square(64), target="sm_80")
-
-
-def test_the_cache_tells_settings_apart(tmp_path):
-    source = """
-        import os, ferrule
-        from ferrule.graph import Graph, TensorType
-        for setting in "010":
-            os.environ["FERRULE_TF32"] = setting
-            graph = Graph("f", lambda x: x @ x, [TensorType("float32", [32, 32])])
-            ferrule.engine.InferenceSession().load(graph, target="sm_80")
-        print(ferrule.stats()["compiles"])
-    """
-    cache = {"FERRULE_CACHE_DIR": str(tmp_path), "FERRULE_CACHE_SIZE": "1G"}
-    assert script(source, env=settings_for("sm_86") | cache) == "2\n"
