@@ -103,7 +103,9 @@ def main() -> None:
     image = fit(target, arguments.rounds, arguments.steps)
     write_png(arguments.output, torch.cat([target, image], dim=1))
     print(f"wrote the image and its fit to {arguments.output}")
-    print(f"{ferrule.stats()['compiles']} compilations: one forward, one backward")
+    print(
+        f"{ferrule.stats()['compiles']} compilations: a forward and a backward one, unless cached"
+    )
 
 
 if __name__ == "__main__":

@@ -154,9 +154,14 @@ static int64_t nanoseconds(struct timespec time) {
 
 // Appends a listed_entry for each.
 static void list_entries(int directory, fr_text *list) {
-  DIR *listing = fdopendir(openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!listing)
+  int copy = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (copy < 0)
     return;
+  DIR *listing = fdopendir(copy);
+  if (!listing) {
+    close(copy);
+    return;
+  }
   for (const struct dirent *item; (item = readdir(listing));) {
     struct stat info;
     if (!is_entry_name(item->d_name) ||
