@@ -21,8 +21,9 @@ import peers
 
 T = TypeVar("T")
 
-# From glibc's malloc.h.
+# From malloc.h and prctl.h.
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+PR_SET_PDEATHSIG = 1
 REASON_LENGTH = 200
 
 
@@ -109,6 +110,7 @@ def keep_freed_memory() -> None:
 def _serve(peer: str, connection: Connection) -> None:
     # A group of its own takes in the compilers that a peer starts, so that they end with it.
     os.setpgid(0, 0)
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     while True:
         try:
             function, arguments = connection.recv()
