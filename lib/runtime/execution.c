@@ -15,6 +15,7 @@ enum {
   LOOP_STEP_CYCLES = 10,
   // A longer range of tasks is run in pieces, so that it can be stopped.
   UNBROKEN_CYCLES = 100000000,
+  SHORT_PIECE_CYCLES = 200000,
   NANOSECONDS_BETWEEN_QUESTIONS = 100000000,
 };
 
@@ -133,6 +134,8 @@ static void run_range(void *pointer, int64_t begin, int64_t end, void *scratch) 
        at = next) {
     next = end - at > pooled->unbroken_tasks ? at + pooled->unbroken_tasks : end;
     pooled->kernel(&context.abi, pooled->parameters, at, next, scratch);
+    if (pooled->execution->after_piece)
+      pooled->execution->after_piece(pooled->execution->piece_context);
     if (pooled->unbroken_tasks < INT64_MAX && pthread_equal(pthread_self(), pooled->caller))
       ask_whether_to_stop(pooled->execution);
   }
@@ -166,13 +169,13 @@ static void launch(fr_abi_call *call, fr_abi_kernel kernel, const void *paramete
   if (cycles < FR_POOL_THRESHOLD) {
     kernel(call, parameters, 0, tasks, scratch);
   } else {
+    int64_t piece = execution->after_piece ? SHORT_PIECE_CYCLES : UNBROKEN_CYCLES;
     pooled_launch pooled = {.execution = execution,
                             .caller = pthread_self(),
                             .kernel = kernel,
                             .parameters = parameters,
-                            .unbroken_tasks = cycles > UNBROKEN_CYCLES
-                                                  ? (UNBROKEN_CYCLES / (cycles / tasks)) + 1
-                                                  : INT64_MAX,
+                            .unbroken_tasks =
+                                cycles > piece ? (piece / (cycles / tasks)) + 1 : INT64_MAX,
                             .failure_lock = PTHREAD_MUTEX_INITIALIZER,
                             .failed_range = INT64_MAX};
     fr_job job = {run_range, &pooled, tasks, cycles, bytes};
@@ -206,6 +209,7 @@ fr_status fr_execution_begin(fr_execution *execution, const fr_artifact *artifac
   execution->is_long = false;
   execution->next_question = 0;
   atomic_init(&execution->stopping, false);
+  execution->after_piece = NULL;
   execution->launches = 0;
   return fr_workspace_enter(&execution->workspace);
 }

@@ -29,6 +29,9 @@ typedef struct fr_execution {
   bool is_long;          // the caller has been told so
   int64_t next_question; // when `should_stop` is due
   atomic_bool stopping;
+  // If set, long launches run in short pieces, and any thread calls this after each.
+  void (*after_piece)(void *context);
+  void *piece_context;
   uint64_t launches;
   fr_status status;
   sigjmp_buf exit;

@@ -1,16 +1,21 @@
 #include "lib/runtime/file.h"
 
 #include "lib/runtime/buffer.h"
+#include "lib/runtime/driver.h"
 #include "lib/runtime/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+enum { COPY_CHUNK = 8 << 20, LARGE_COPY = 1 << 20 };
 
 static fr_status refused(const char *verb, const char *path) {
   return fr_status_create(errno == ENOMEM ? FR_CODE_MEMORY : FR_CODE_IO, "cannot %s %s: %s", verb,
@@ -38,6 +43,18 @@ static fr_status read_to_end(int descriptor, const char *path, fr_buffer **out) 
   return status;
 }
 
+static fr_status map_descriptor(int descriptor, const char *path, fr_buffer **out) {
+  struct stat info;
+  void *data = MAP_FAILED;
+  if (fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode))
+    data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  fr_status status = data == MAP_FAILED ? read_to_end(descriptor, path, out)
+                                        : fr_buffer_adopt_mapping(data, (size_t)info.st_size, out);
+  if (*out)
+    (*out)->maps_file = data != MAP_FAILED;
+  return status;
+}
+
 fr_status fr_file_map(const char *path, fr_buffer **out) {
   *out = NULL;
   if (!path)
@@ -45,15 +62,8 @@ fr_status fr_file_map(const char *path, fr_buffer **out) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0)
     return refused("open", path);
-  struct stat info;
-  void *data = MAP_FAILED;
-  if (fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode))
-    data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  fr_status status = data == MAP_FAILED ? read_to_end(descriptor, path, out)
-                                        : fr_buffer_adopt_mapping(data, (size_t)info.st_size, out);
+  fr_status status = map_descriptor(descriptor, path, out);
   close(descriptor);
-  if (*out)
-    (*out)->maps_file = data != MAP_FAILED;
   return status;
 }
 
@@ -73,6 +83,50 @@ bool fr_file_write_all(int descriptor, const fr_bytes *pieces, size_t count) {
     }
   }
   return true;
+}
+
+// A file in tmpfs would take memory all the same.
+static bool has_disk_to_spare(int descriptor, size_t bytes) {
+  struct statfs disk;
+  return fstatfs(descriptor, &disk) == 0 && disk.f_type != TMPFS_MAGIC &&
+         disk.f_bavail / 4 >= bytes / (size_t)disk.f_bsize;
+}
+
+static fr_bytes chunk_at(fr_bytes part, size_t at) {
+  return (fr_bytes){part.data + at, part.size - at < COPY_CHUNK ? part.size - at : COPY_CHUNK};
+}
+
+// NULL if that cannot be done.
+static fr_buffer *copy_to_disk(const fr_buffer *file, fr_bytes part) {
+  const char *folder = getenv("TMPDIR");
+  folder = folder && *folder ? folder : "/tmp";
+  int descriptor = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+  if (descriptor < 0)
+    return NULL;
+  bool written = has_disk_to_spare(descriptor, file->size);
+  for (size_t done = 0; written && done < part.size; done += COPY_CHUNK) {
+    fr_bytes chunk = chunk_at(part, done);
+    written = fr_file_write_all(descriptor, &chunk, 1);
+    fr_file_evict(file, chunk);
+  }
+  fr_buffer *copy = NULL;
+  if (written && lseek(descriptor, 0, SEEK_SET) == 0)
+    fr_status_destroy(map_descriptor(descriptor, folder, &copy));
+  close(descriptor);
+  return copy;
+}
+
+fr_status fr_file_copy_part(const fr_buffer *file, fr_bytes part, fr_buffer **out) {
+  *out = part.size >= LARGE_COPY ? copy_to_disk(file, part) : NULL;
+  if (*out)
+    return FR_OK;
+  FR_TRY(fr_cpu_driver.allocate(FR_HOST, part.size, FR_LIFETIME_LONG, out));
+  for (size_t done = 0; done < part.size; done += COPY_CHUNK) {
+    fr_bytes chunk = chunk_at(part, done);
+    memcpy((char *)(*out)->data + done, chunk.data, chunk.size);
+    fr_file_evict(file, chunk);
+  }
+  return FR_OK;
 }
 
 static fr_status write_stream(const char *path, const fr_bytes *pieces, size_t count) {

@@ -9,6 +9,9 @@
 fr_status fr_file_map(const char *path, fr_buffer **out);
 // Takes `part` of a mapped file out of the resident set. It can still be read.
 void fr_file_evict(const fr_buffer *file, fr_bytes part);
+// An aligned, read-only copy of `part`, which is evicted. A large copy is mapped from a nameless
+// temporary file, if there is disk to spare, so that it can be evicted in its turn.
+fr_status fr_file_copy_part(const fr_buffer *file, fr_bytes part, fr_buffer **out);
 // Writes the pieces end to end. Readers of a regular file see the old contents or the new.
 // Exported for libferrule alone.
 FR_API fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count);

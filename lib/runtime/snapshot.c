@@ -1,14 +1,16 @@
 #include "lib/runtime/snapshot.h"
 
 #include "lib/runtime/buffer.h"
+#include "lib/runtime/cpu/thread.h"
 #include "lib/runtime/driver.h"
+#include "lib/runtime/file.h"
 #include "lib/runtime/gpu/services.h"
 #include "lib/runtime/tensor.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { MISSING_NAMES_SHOWN = 8 };
+enum { MISSING_NAMES_SHOWN = 8, NANOSECONDS_BETWEEN_EVICTIONS = 2000000 };
 
 // One lock serves all models, so that fork can take it. It is never held across generated code,
 // a hook or a buffer's release.
@@ -146,6 +148,30 @@ static fr_status allocate_state(const fr_artifact *artifact, fr_snapshot *snapsh
   return FR_OK;
 }
 
+// `init` makes packed copies of weights. The originals that are mapped from files leave the
+// resident set as it goes, or the process would hold them twice. Those that calls read come back.
+typedef struct eviction {
+  const fr_snapshot *snapshot;
+  _Atomic int64_t due;
+} eviction;
+
+static void evict_mapped_weights(const fr_snapshot *snapshot) {
+  for (size_t i = 0; i < snapshot->weight_count; i++) {
+    const fr_buffer *buffer = snapshot->buffers[i];
+    if (buffer && (i == 0 || buffer != snapshot->buffers[i - 1]))
+      fr_file_evict(buffer, fr_buffer_bytes(buffer));
+  }
+}
+
+static void evict_if_due(void *context) {
+  eviction *plan = context;
+  int64_t start = fr_nanoseconds(), due = plan->due;
+  if (start < due || !atomic_compare_exchange_strong(&plan->due, &due, INT64_MAX))
+    return;
+  evict_mapped_weights(plan->snapshot);
+  plan->due = fr_nanoseconds() + NANOSECONDS_BETWEEN_EVICTIONS;
+}
+
 static fr_status run_init(const fr_model *model, fr_execution *execution, fr_snapshot *snapshot) {
   FR_TRY(check_all_bound(&model->artifact, snapshot));
   FR_TRY(allocate_state(&model->artifact, snapshot));
@@ -154,7 +180,14 @@ static fr_status run_init(const fr_model *model, fr_execution *execution, fr_sna
   execution->context.abi.weights = snapshot->weights;
   execution->context.abi.state = snapshot->state;
   FR_TRY(fr_execution_join_streams(execution));
-  FR_TRY(fr_execution_run(execution, model->init));
+  eviction plan = {snapshot, fr_nanoseconds() + NANOSECONDS_BETWEEN_EVICTIONS};
+  execution->after_piece = evict_if_due;
+  execution->piece_context = &plan;
+  fr_status status = fr_execution_run(execution, model->init);
+  execution->after_piece = NULL;
+  execution->piece_context = NULL;
+  FR_TRY(status);
+  evict_mapped_weights(snapshot);
   // Calls on any stream will read the state.
   return fr_execution_wait_for_gpus(execution);
 }

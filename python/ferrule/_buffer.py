@@ -144,6 +144,6 @@ def load_safetensors(path: FilePath) -> dict[str, Buffer]:
     """The tensors of a safetensors file, as read-only Buffers.
 
     `path` may also be an index of shards, or a folder with model.safetensors or its index.
-    Tensors are mapped from the file, except those that it stores misaligned, which are read.
+    Tensors are mapped from the file, except those that it stores misaligned, which are copied.
     """
     return _runtime.read_safetensors(encode_path(path))

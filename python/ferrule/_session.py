@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import math
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
@@ -15,7 +17,11 @@ from ferrule._graph import Graph
 from ferrule._model import Model, WeightSource
 from ferrule._source import located, put_user_line
 from ferrule._trace import Trace
+from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DeviceError, FileError, UnsupportedError
+
+# Below this, a model is not worth making the next compilation fetch its code again.
+_LARGE_WEIGHTS_BYTES = 32 << 20
 
 
 def compile_trace(
@@ -41,8 +47,16 @@ def compile_trace(
     model = Model._open(artifact, is_path=False, entry=entry or trace.name)
     # Code for a GPU that was named, and is not here, can still be saved.
     runs_here = _runs_here(model, required=target is None)
+    _make_room_for_weights(model)
     _supply_weights(model, trace.captures.weights, weights, prepare=runs_here)
     return model
+
+
+def _make_room_for_weights(model: Model) -> None:
+    specs = model._weight_specs()
+    size = sum(DType(spec[1]).size_in_bytes * math.prod(cast(Any, spec[2])) for spec in specs)
+    if size >= _LARGE_WEIGHTS_BYTES and (compiler := sys.modules.get("ferrule._compiler")):
+        compiler.shrink()
 
 
 def _runs_here(model: Model, *, required: bool) -> bool:

@@ -2,14 +2,13 @@
 
 #include "lib/runtime/abi.h"
 #include "lib/runtime/buffer.h"
-#include "lib/runtime/driver.h"
 #include "lib/runtime/file.h"
 #include "lib/runtime/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, COPY_CHUNK = 8 << 20 };
+enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000 };
 
 static const char *const dtype_names[] = {
     [FR_BOOL] = "BOOL",   [FR_INT8] = "I8",     [FR_INT16] = "I16",     [FR_INT32] = "I32",
@@ -126,18 +125,11 @@ static fr_status read_tensor(const fr_json *entry, fr_bytes data, fr_tensor *out
   return FR_OK;
 }
 
-// Older writers did not pad the header, which leaves every tensor misaligned. The pages that have
-// been copied are given up, or the process would hold the weights twice.
+// Older writers did not pad the header, which leaves every tensor misaligned.
 static fr_status realign(const fr_buffer *file, fr_tensor *tensor) {
-  size_t size = fr_tensor_bytes(tensor);
-  FR_TRY(fr_cpu_driver.allocate(FR_HOST, size, FR_LIFETIME_LONG, &tensor->buffer));
-  const char *from = tensor->data;
+  fr_bytes stored = {tensor->data, fr_tensor_bytes(tensor)};
+  FR_TRY(fr_file_copy_part(file, stored, &tensor->buffer));
   tensor->data = tensor->buffer->data;
-  for (size_t done = 0; done < size; done += COPY_CHUNK) {
-    fr_bytes chunk = {from + done, size - done < COPY_CHUNK ? size - done : COPY_CHUNK};
-    memcpy((char *)tensor->data + done, chunk.data, chunk.size);
-    fr_file_evict(file, chunk);
-  }
   return FR_OK;
 }
 

@@ -81,4 +81,6 @@ PyObject *value_or_raise(fr_status status, const fr_value *value);
 PyObject *text_or_raise(fr_status status, char *const *text);
 PyObject *none_or_raise(fr_status status);
 
+PyObject *shrink(PyObject *module, PyObject *unused);
+
 #endif

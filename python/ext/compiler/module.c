@@ -42,6 +42,7 @@ static PyMethodDef functions[] = {
     {"compile_texts", compile_texts, METH_VARARGS, NULL},
     {"recording", recording, METH_VARARGS, NULL},
     {"promote", promote, METH_VARARGS, NULL},
+    {"shrink", shrink, METH_NOARGS, NULL},
     {"load_plugin", load_plugin, METH_O, NULL},
     {"elementwise_table", elementwise_table, METH_NOARGS, NULL},
     {0},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ import numpy.typing as npt
 import onnx
 from onnx import TensorProto, helper, numpy_helper, version_converter
 
-from ferrule._buffer import FilePath, encode_path
+from ferrule._buffer import Buffer, FilePath, encode_path
 from ferrule.dtype import DType
 from ferrule.errors import DTypeError, FileError, FormatError, UnsupportedError
+from ferrule.onnx._embedded import MARK, read_apart
 
 Array = npt.NDArray[Any]
 
@@ -111,6 +112,7 @@ class Source:
     model: onnx.ModelProto
     name: str
     path: Path | None
+    embedded: dict[str, Buffer] = field(default_factory=dict)
 
     @staticmethod
     def read(model: onnx.ModelProto | FilePath) -> Source:
@@ -120,10 +122,20 @@ class Source:
         if not isinstance(model, str | os.PathLike):
             raise DTypeError(f"expected a path or an onnx.ModelProto, not {type(model).__name__}")
         name = os.fsdecode(encode_path(model))
+        apart = read_apart(name)
+        # The converter of old opsets needs the whole model.
+        if apart and apart[0].HasField("graph") and opsets_of(apart[0]).get("", 0) >= FIRST_OPSET:
+            return Source(_in_a_known_opset(apart[0], name), name, Path(name), apart[1])
         return Source(_in_a_known_opset(_parse(name), name), name, Path(name))
+
+    def mapped(self, tensor: TensorProto) -> Buffer | None:
+        marks = [entry.value for entry in tensor.external_data if entry.key == MARK]
+        return self.embedded.get(marks[-1]) if marks else None
 
     def array(self, tensor: TensorProto) -> Array:
         dtype = dtype_of(tensor.data_type).to_numpy()
+        if (buffer := self.mapped(tensor)) is not None:
+            return buffer.to_numpy()
         try:
             if tensor.data_location == TensorProto.EXTERNAL:
                 return self._external(tensor, dtype)

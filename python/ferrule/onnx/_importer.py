@@ -154,7 +154,8 @@ class Importer:
     def refuse(self, what: str, where: str) -> None:
         self.refusals.setdefault(what, {})[where] = None
 
-    def constant(self, array: Array, name: str = "constant") -> Value:
+    def constant(self, array: Array, name: str = "constant", mapped: Buffer | None = None) -> Value:
+        """`mapped` is the Buffer that the array views, if the runtime mapped it from a file."""
         if array.size <= MAX_SHAPE_ELEMENTS:
             return Value(F.asarray(array, device=self.device), array=array)
         weights = self.graph._trace.captures.weights
@@ -162,7 +163,8 @@ class Importer:
             name = f"{name}.{len(weights)}"
         tensor = self.graph.add_weight(name, TensorType(array.dtype, array.shape, self.device))
         array = np.require(array, requirements=["C", "A"])
-        weights[name] = Weight(None, Buffer.from_numpy(array)._as_read_only())
+        buffer = Buffer.from_numpy(array)._as_read_only() if mapped is None else mapped
+        weights[name] = Weight(None, buffer)
         return Value(tensor, array=array)
 
     def run_graph(
@@ -171,7 +173,8 @@ class Importer:
         scope = replace(scope, names=scope.names.new_child(), depth=scope.depth + 1)
         for tensor in graph.initializer:
             try:
-                scope.names[tensor.name] = self.constant(self.source.array(tensor), tensor.name)
+                array, mapped = self.source.array(tensor), self.source.mapped(tensor)
+                scope.names[tensor.name] = self.constant(array, tensor.name, mapped)
             except UnsupportedError as error:
                 self.refuse(str(error), f"initializer {tensor.name!r}")
                 scope.names[tensor.name] = None
