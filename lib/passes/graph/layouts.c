@@ -23,7 +23,7 @@ MlirValue fr_with_shape(fr_builder *b, MlirValue x, const fr_shape *shape) {
 
 MlirValue fr_transposed(fr_builder *b, MlirValue x, const int64_t *order) {
   fr_shape from = fr_shape_of(x), to = from;
-  int64_t latest = -1;
+  int64_t latest = 0;
   bool moves = false;
   for (size_t i = 0; i < from.rank; i++) {
     to.sizes[i] = from.sizes[order[i]];
