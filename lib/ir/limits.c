@@ -28,8 +28,12 @@ static fr_status refuse(const scanner *s, const char *rule, int limit) {
 
 // Stops on the closing character.
 static void skip_until(scanner *s, char closer) {
-  while (s->at + 1 < s->end && *++s->at != closer && *s->at != '\n' && *s->at != '\r')
+  while (s->at + 1 < s->end) {
+    s->at++;
+    if (*s->at == closer || *s->at == '\n' || *s->at == '\r')
+      return;
     s->at += closer == '"' && *s->at == '\\' && s->at + 1 < s->end;
+  }
 }
 
 static fr_status open_bracket(scanner *s) {

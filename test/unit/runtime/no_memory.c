@@ -8,7 +8,9 @@
 static long until_failure = -1;
 
 static bool fails_now(void) {
-  if (until_failure < 0 || until_failure--)
+  bool is_next = until_failure == 0;
+  until_failure -= until_failure >= 0;
+  if (!is_next)
     return false;
   errno = ENOMEM;
   return true;
