@@ -1,13 +1,16 @@
 """Attention on a GPU: on tensor cores, and by rows as in decoding."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import ferrule.functional as F
 from ferrule import simulator
 from ferrule.driver import Buffer
-from ferrule.graph import TensorType
+from ferrule.graph import Graph, TensorType
 from harness import assert_near, build, exact, sample
+from matmul_counts import assembled, emitted
 from test_attention import causal, causal_attention, operands, reference
 
 
@@ -163,3 +166,19 @@ def test_decoding_reads_the_cache_once(gpu, dtype, width):
         )
         if kernels and length > 1 and dtype == "bfloat16":
             assert kernels[0].sectors < 1.2 * kernels[0].minimum_sectors
+
+
+@pytest.mark.parametrize(
+    ("shape", "has_bias", "wgmma"),
+    [((16, 4096, 128), False, "0"), ((16, 4096, 128), False, "1"), ((2, "n", 128), True, "0")],
+)
+def test_ptxas_spills_nothing(shape, has_bias, wgmma, monkeypatch):
+    if not shutil.which("ptxas"):
+        pytest.skip("ptxas is not installed")
+    monkeypatch.setenv("FERRULE_WGMMA", wgmma)
+    shapes = [shape] * 3 + [(shape[1], shape[1])] * has_bias
+    types = [TensorType("bfloat16", each) for each in shapes]
+    graph = Graph("attend", lambda *x: F.scaled_dot_product_attention(*x, is_causal=True), types)
+    ptx = emitted(graph, "sm_90a")
+    assert ("wgmma" in ptx, "mma.sync" in ptx) == (wgmma == "1", wgmma == "0")
+    assert assembled(ptx, "sm_90a")

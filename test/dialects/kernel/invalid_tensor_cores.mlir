@@ -194,3 +194,17 @@ kernel.func @k(%n: index) {
     kernel.wait_mma %s pending = 0 : !sums
   }
 }
+
+// -----
+
+!tile = !kernel.buffer<8192xbf16>
+!sums = vector<4xf32>
+#rows = #kernel.swizzle<bits 3, base 3, shift 3>
+kernel.func @k(%n: index) {
+  %s = arith.constant dense<0.0> : !sums
+  kernel.blocks (%bx < %n, %by < %n, %bz < %n, %tx < %n, %ty < %n, %tz < %n) {
+    %t = kernel.shared : !tile
+    // expected-error @+1 {{its left factor is 1 to 16 of vector<4xi32>}}
+    %r = kernel.warpgroup_mma_held %t, %n, %s element = bf16, layout = #rows : !tile, index, !sums -> !sums
+  }
+}

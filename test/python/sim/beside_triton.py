@@ -1,8 +1,8 @@
-"""Counts Ferrule's matrix products beside Triton's, for the table in docs/tensor-cores.md.
+"""Counts Ferrule's kernels beside Triton's, for docs/tensor-cores.md and docs/gpu-attention.md.
 
     .venv/bin/python test/python/sim/beside_triton.py [--write]
 
-It needs Triton and ptxas, and no GPU. With --write it replaces the table, rather than printing it.
+It needs Triton and ptxas, and no GPU. With --write it replaces the tables, and prints nothing.
 """
 
 import json
@@ -15,13 +15,24 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import attention_beside_triton as attention
 import numpy as np
 import triton
 import triton_kernels
 from simulated import encode_tensor_map, fresh_device
 
 from ferrule.driver import Accelerator
-from matmul_counts import CASES, PAGE, SIZE, assembled, count_ours, loop_cost, operands, tiling_of
+from matmul_counts import (
+    CASES,
+    PAGE,
+    SIZE,
+    Counted,
+    assembled,
+    count_ours,
+    loop_cost,
+    operands,
+    tiling_of,
+)
 
 
 def compile_triton(case, depth):
@@ -69,20 +80,38 @@ def run_triton(case, depth):
     return kernel, gpu.counters()[kernel.metadata.name]
 
 
+def last_shared_bytes():
+    log = Path(os.environ["FERRULE_SIM_COUNTERS"]).read_text()
+    return json.loads(log.splitlines()[-1])["shared_bytes"]
+
+
+def format_row(label, target, *sides):
+    """Each side is its counts and its shared bytes."""
+    columns = [
+        (
+            f"{side.loop_cost:.2f}",
+            side.counters["sectors"],
+            side.counters["bank_conflicts"],
+            assembled(side.ptx, target)[side.counters["kernel"]],
+            shared // 1024,
+        )
+        for side, shared in sides
+    ]
+    return f"| {label} | {' | '.join(f'{x} / {y}' for x, y in zip(*columns, strict=True))} |\n"
+
+
 def row_of(case):
-    ours = count_ours(Accelerator(), case)
-    launch = json.loads(Path(os.environ["FERRULE_SIM_COUNTERS"]).read_text().splitlines()[-1])
+    ours = count_ours(Accelerator(), case), last_shared_bytes()
     kernel, whole = run_triton(case, SIZE)
     half = run_triton(case, SIZE // 2)[1]
-    registers = assembled(kernel.asm["ptx"], case.target)[kernel.metadata.name]
-    pairs = [
-        (f"{ours.loop_cost:.2f}", f"{loop_cost(whole, half):.2f}"),
-        (ours.counters["sectors"], whole["sectors"]),
-        (ours.counters["bank_conflicts"], whole["bank_conflicts"]),
-        (assembled(ours.ptx, case.target)[ours.counters["kernel"]], registers),
-        (launch["shared_bytes"] // 1024, kernel.metadata.shared // 1024),
-    ]
-    return f"| {case.label} | {' | '.join(f'{x} / {y}' for x, y in pairs)} |\n"
+    theirs = Counted(whole, loop_cost(whole, half), kernel.asm["ptx"]), kernel.metadata.shared
+    return format_row(case.label, case.target, ours, theirs)
+
+
+def attention_row(tiling, width):
+    ours = attention.count_ours(Accelerator(), tiling, width), last_shared_bytes()
+    theirs = attention.count_triton(tiling, width)
+    return format_row(f"`{tiling}` | {width}", attention.target_of(tiling), ours, theirs)
 
 
 def main():
@@ -90,12 +119,16 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"FERRULE_SIM": "sm_90a", "FERRULE_SIM_COUNTERS": f"{folder}/launches"}
         os.environ |= {"FERRULE_CACHE_SIZE": "0", "TRITON_CACHE_DIR": folder}
-        rows = "".join(map(row_of, CASES))
-    if sys.argv[1:] != ["--write"]:
-        print(rows, end="")
-        return
-    page = re.sub(r"(?m)(^\| `w?g?mma-.* / .*\n)+", rows, PAGE.read_text())
-    PAGE.write_text(re.sub(r"Triton \d[\d.]*\d", f"Triton {triton.__version__}", page))
+        tables = {
+            PAGE: [row_of(case) for case in CASES],
+            PAGE.with_name("gpu-attention.md"): [attention_row(*case) for case in attention.CASES],
+        }
+    for path, rows in tables.items():
+        if sys.argv[1:] != ["--write"]:
+            print("".join(rows))
+            continue
+        page = re.sub(r"(?m)(^\| `w?g?mma-.* / .*\n)+", "".join(rows), path.read_text())
+        path.write_text(re.sub(r"Triton \d[\d.]*\d", f"Triton {triton.__version__}", page))
 
 
 if __name__ == "__main__":

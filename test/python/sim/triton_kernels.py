@@ -107,3 +107,55 @@ def tiled_described_matmul(
         y = b.load([column, start]).T if FLIPPED else b.load([start, column])
         total = tl.dot(a.load([row, start]), y, total)
     c.store([row, column], total.to(c.dtype))
+
+
+@triton.jit
+def _take_keys(
+    total,
+    mass,
+    peak,
+    queries,
+    rows,
+    k,
+    v,
+    begin,
+    end,
+    scale,
+    KEYS: tl.constexpr,
+    WIDTH: tl.constexpr,
+    IS_MASKED: tl.constexpr,
+):
+    for start in range(begin, end, KEYS):
+        keys = tl.multiple_of(start, KEYS) + tl.arange(0, KEYS)
+        places = keys[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+        scores = tl.dot(queries, tl.trans(tl.load(k + places)))
+        if IS_MASKED:
+            scores = tl.where(keys[None, :] <= rows[:, None], scores, -float("inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
+        weights, decay = tl.exp2(scores * scale - new_peak[:, None]), tl.exp2(peak - new_peak)
+        mass, peak = mass * decay + tl.sum(weights, 1), new_peak
+        total = tl.dot(weights.to(queries.dtype), tl.load(v + places), total * decay[:, None])
+    return total, mass, peak
+
+
+@triton.jit
+def tiled_attention(
+    q, k, v, out, length, scale, ROWS: tl.constexpr, KEYS: tl.constexpr, WIDTH: tl.constexpr
+):
+    """`scale` includes log2(e). Only the keys on the diagonal are masked."""
+    first, head = (
+        (tl.num_programs(0) - 1 - tl.program_id(0)) * ROWS,
+        tl.program_id(1) * length * WIDTH,
+    )
+    rows = first + tl.arange(0, ROWS)
+    places = head + rows[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
+    queries, k, v = tl.load(q + places), k + head, v + head
+    total, mass = tl.zeros((ROWS, WIDTH), tl.float32), tl.zeros((ROWS,), tl.float32)
+    peak = tl.full((ROWS,), -float("inf"), tl.float32)
+    total, mass, peak = _take_keys(
+        total, mass, peak, queries, rows, k, v, 0, first, scale, KEYS, WIDTH, False
+    )
+    total, mass, peak = _take_keys(
+        total, mass, peak, queries, rows, k, v, first, first + ROWS, scale, KEYS, WIDTH, True
+    )
+    tl.store(out + places, (total / mass[:, None]).to(queries.dtype))
