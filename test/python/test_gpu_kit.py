@@ -17,7 +17,8 @@ pytestmark = pytest.mark.cpu_only
 def kit(tmp_path_factory):
     made, only = tmp_path_factory.mktemp("made"), "mlp or out_of_range or half_floats_accumulate"
     maker = ROOT / "tools" / "gpu_kit" / "make.py"
-    python(maker, "--output", made, "--targets", "sm_80,gfx942", "--only", only)
+    options = "--targets", "sm_80,gfx942", "--rehearsal", "--only", f"{only} or gpt2"
+    python(maker, "--output", made, *options)
     return made.rename(made.with_name("moved"))
 
 
@@ -30,6 +31,26 @@ def test_it_passes(kit, chip, tmp_path):
     assert outcome["passed"] >= 5
     assert (outcome["failed"], outcome["gpus"][0]["architecture"]) == ({}, chip)
     assert list(outcome["times"]) == ["mlp call float32", "mlp call bfloat16"]
+    decoding = outcome["goals"]["gpt2 decoding bfloat16"]
+    assert (list(decoding["ferrule"]), outcome["finished"]) == (["default", "no graphs"], True)
+    assert "missing" in decoding["rivals"]["torch.compile"]
+
+
+def test_tilings_are_tried_apart_and_a_hang_loses_nothing(tmp_path):
+    maker, report = ROOT / "tools" / "gpu_kit" / "make.py", tmp_path / "report.json"
+    options = "--targets", "sm_90a", "--rehearsal", "--only", "attention and not attention"
+    python(maker, "--output", tmp_path, *options)
+    check = tmp_path / "check.py", "--seconds", 0, "--report", report, "--parts", "goals"
+    python(*check, "variants", "wgmma", env=settings_for("sm_90a"))
+    outcome = json.loads(report.read_text())
+    (goal,) = outcome["goals"].values()
+    assert {"default", "mma-128x64-w8"} < set(goal["ferrule"])
+    assert goal["ferrule"][goal["best"]] == min(goal["ferrule"].values())
+
+    python(*check, "variants", "--patience", 0, env=settings_for("sm_90a"), status=1)
+    outcome = json.loads(report.read_text())
+    assert ["it hung" in why for why in outcome["failed"].values()] == [True]
+    assert [list(goal["ferrule"]) for goal in outcome["goals"].values()] == [["default"]]
 
 
 def test_its_custom_ops_need_only_its_own_package(kit):
@@ -41,9 +62,11 @@ def test_pytorch_has_a_counterpart_of_each_benchmark():
     source = """
         import sys, unittest.mock
         sys.path += sys.argv[1:]
-        from check import torch_functions
+        from goals import ROWS
+        from rivals import torch_functions
         from workloads import OPERATORS
-        print({work.function for work in OPERATORS} ^ set(torch_functions(unittest.mock.Mock())))
+        timed = {*ROWS, *(work.function for work in OPERATORS)}
+        print(timed ^ set(torch_functions(unittest.mock.Mock())))
     """
     assert script(source, ROOT / "tools" / "gpu_kit", ROOT / "tools" / "bench") == "set()\n"
 
@@ -64,6 +87,12 @@ def test_a_wrong_value_or_no_gpu_fails(kit, tmp_path):
         for name in old.namelist():
             new.writestr(name, old.read(name)[:-4] + bytes(4) if name == target else old.read(name))
     output = python(
-        damaged / "check.py", "--seconds", 0, env=settings_for("sm_86"), status=1
+        damaged / "check.py",
+        "--seconds",
+        0,
+        "--parts",
+        "benchmarks",
+        env=settings_for("sm_86"),
+        status=1,
     ).stdout
     assert "FAILED mlp call float32: 1 of 50 differ; element 49 is" in output

@@ -11,26 +11,24 @@ import json
 import os
 import subprocess
 import sys
-import time
-import zipfile
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from runtime import Failure, Runtime, Tensor
+from goals import Operator, Record, best_time
+from report import Report
+from rivals import RIVALS, to_torch, torch_functions
+from runtime import Failure, Tensor
 from values import Array, differences, generated, sampled, to_storage
-
-KIT = Path(__file__).resolve().parent
-Record = Any  # an object of index.json
+from variants import KIT, Hang, Trial, open_kit, prepare, run_apart
 
 
 class Kit:
     def __init__(self) -> None:
-        self.runtime = Runtime(KIT / "lib" / "libferrule-rt.so")
-        self.files = zipfile.ZipFile(KIT / "cases.zip")
-        self.index = json.loads(self.files.read("index.json"))
+        self.runtime, self.files, self.index = open_kit()
 
     def array(self, stored: Record) -> Array:
         return Array.from_bytes(self.files.read(stored["file"]), stored["dtype"], stored["shape"])
@@ -74,9 +72,7 @@ class Kit:
             run = model.bound(arguments, [result])
             times = {"ferrule": best_time(run, self.runtime.synchronize, seconds)}
             if torch:
-                theirs = [
-                    torch.from_numpy(x.values()).to("cuda", getattr(torch, dtype)) for x in arrays
-                ]
+                theirs = [to_torch(torch, each) for each in arrays]
                 function = torch_functions(torch)[work["function"]]
                 times["torch"] = best_time(
                     lambda: function(*theirs), torch.cuda.synchronize, seconds
@@ -101,20 +97,6 @@ class Kit:
                 raise Failure("the result differs on a stream of PyTorch's")
 
 
-def torch_functions(torch: Any) -> dict[str, Callable[..., Any]]:
-    nn = torch.nn.functional
-    return {
-        "matmul": torch.matmul,
-        "softmax": lambda x: torch.softmax(x, -1),
-        "layer_norm": lambda x, scale, shift: nn.layer_norm(x, scale.shape, scale, shift),
-        "bias_gelu": lambda x, bias: nn.gelu(x + bias, approximate="tanh"),
-        "attention": lambda q, k, v: nn.scaled_dot_product_attention(q, k, v, is_causal=True),
-        "sum": torch.sum,
-        "add": torch.add,
-        "mlp": lambda x, w1, b1, w2, b2: nn.gelu(x @ w1 + b1, approximate="tanh") @ w2 + b2,
-    }
-
-
 def find_torch() -> Any:
     """PyTorch, if it is installed and has a GPU."""
     try:
@@ -133,38 +115,135 @@ def check_custom_ops(device: str) -> None:
         raise Failure(outcome.stderr.strip().rpartition("\n")[2] or "the process was killed")
 
 
-def best_time(run: Callable[[], object], wait: Callable[[], object], seconds: float) -> float:
-    """The time for one call in the best batch. Batches grow until one takes a tenth of the time."""
-    best, calls, spent = float("inf"), 1, 0.0
-    run()
-    wait()
-    while best == float("inf") or spent < seconds:
-        start = time.perf_counter()
-        for _ in range(calls):
-            run()
-        wait()
-        elapsed = time.perf_counter() - start
-        best, spent = min(best, elapsed / calls), spent + elapsed
-        calls *= 2 if elapsed < seconds / 10 else 1
-    return best
+def choose_target(architecture: str, targets: list[str]) -> str | None:
+    """The one itself, or else the latest whose plain PTX runs there."""
+    if architecture in targets or not architecture.startswith("sm_"):
+        return architecture if architecture in targets else None
+    numbers = [int(x[3:]) for x in targets if x.startswith("sm_") and x[3:].isdigit()]
+    usable = [number for number in numbers if number <= int(architecture[3:].rstrip("af"))]
+    return f"sm_{max(usable)}" if usable else None
 
 
-def describe_times(times: Record) -> str:
-    text = f"{times['ferrule'] * 1e6:10.1f} us"
-    if "torch" in times:
-        ratio = times["torch"] / times["ferrule"]
-        text += f"   PyTorch {times['torch'] * 1e6:10.1f} us   ratio {ratio:.2f}"
-    return text
+class Run:
+    def __init__(self, options: argparse.Namespace, kit: Kit, machine: Record) -> None:
+        self.options, self.kit, self.gpu = options, kit, machine["gpus"][0]
+        self.report = Report(options.report, {"kit": kit.index["version"], **machine})
+        self.torch = None if self.gpu["simulated"] or options.no_torch else find_torch()
+        self.goals = [goal for goal in kit.index["goals"] if self.is_wanted(goal["name"])]
+
+    def is_wanted(self, name: str) -> bool:
+        return any(text in name for text in self.options.only)
+
+    def attempt(self, name: str, action: Callable[..., Record], *arguments: object) -> Record:
+        """What the action gives; None if it fails or is not wanted."""
+        if not self.is_wanted(name):
+            return None
+        try:
+            outcome = action(*arguments)
+        except Failure as failure:
+            self.report.add_failure(name, failure)
+            return None
+        self.report.add_pass()
+        return outcome
+
+    def cases(self) -> None:
+        self.attempt("strided copy", self.kit.check_strided_copy)
+        for case in self.kit.index["cases"]:
+            self.attempt(case["name"], self.kit.check_case, case)
+        if self.torch and sys.version_info >= (3, 10) and int(np.__version__.split(".")[0]) >= 2:
+            for device in ("cpu", "cuda"):
+                self.attempt(f"custom ops on {device}", check_custom_ops, device)
+        else:
+            print("custom ops are skipped: they need PyTorch with a GPU, Python 3.10 and NumPy 2")
+
+    def benchmarks(self) -> None:
+        for work in self.kit.index["benchmarks"]:
+            arguments = work, self.torch, self.options.seconds
+            if times := self.attempt(work["name"], self.kit.benchmark, *arguments):
+                self.report.add_benchmark(work["name"], times)
+
+    def artifacts(self, goal: Record) -> dict[str, str]:
+        target = choose_target(self.gpu["architecture"], list(goal["artifacts"]))
+        return goal["artifacts"][target] if target else {}
+
+    def time_goal(self, goal: Record) -> None:
+        if not self.artifacts(goal):
+            raise Failure(f"the kit has no code for {self.gpu['architecture']}")
+        work, seconds = prepare(self.kit.runtime, goal), self.options.seconds
+        ours = work.time(self.kit.files.read(self.artifacts(goal)["default"]), seconds)
+        self.report.add_variant(goal, "default", ours)
+        for rival in goal["rivals"]:
+            outcome: float | str = "PyTorch with a GPU is missing, or not wanted"
+            try:
+                if rival == "copy" and isinstance(work, Operator):
+                    outcome = work.time_copy(seconds)
+                elif self.torch:
+                    outcome = RIVALS[rival](self.torch, work, seconds)
+            except Exception as error:  # whatever a rival's trouble, it is not Ferrule's
+                outcome = f"{type(error).__name__}: {error}"
+            self.report.add_rival(goal, rival, outcome)
+
+    def timed_goals(self) -> None:
+        for goal in self.goals:
+            self.attempt(goal["name"], self.time_goal, goal)
+
+    def try_variants(self, trials: list[Trial], **settings: str) -> None:
+        goals, options = {goal["name"]: goal for goal in self.goals}, self.options
+        with closing(run_apart(trials, options.seconds, options.patience, **settings)) as outcomes:
+            for trial, outcome in outcomes:
+                if not isinstance(outcome, Failure):
+                    self.report.add_pass()
+                    self.report.add_variant(goals[trial.goal], trial.variant, outcome)
+                    continue
+                self.report.add_failure(f"{trial.goal} {trial.variant}", outcome)
+                if isinstance(outcome, Hang):
+                    print("the rest of this part is skipped")
+                    return
+
+    def trials(self, *, wgmma: bool) -> list[Trial]:
+        return [
+            Trial(goal["name"], variant, artifact)
+            for goal in self.goals
+            for variant, artifact in self.artifacts(goal).items()
+            if variant != "default" and variant.startswith("wgmma") == wgmma
+        ]
+
+    def variants(self) -> None:
+        self.try_variants(self.trials(wgmma=False))
+        single = [
+            Trial(goal["name"], "no graphs", self.artifacts(goal)["default"])
+            for goal in self.goals
+            if goal["function"] == "gpt2" and self.artifacts(goal)
+        ]
+        self.try_variants(single, FERRULE_CUDA_GRAPHS="0")
+
+    def wgmma(self) -> None:
+        trials, failures = self.trials(wgmma=True), len(self.report.failed)
+        self.try_variants(trials)
+        outcome = "passed" if len(self.report.failed) == failures else "failed"
+        self.report.set_wgmma(outcome if trials else "not run: it needs sm_90a, and a product")
+
+
+# In the order that they run. What may hang the GPU is last.
+PARTS = {
+    "cases": Run.cases,
+    "benchmarks": Run.benchmarks,
+    "goals": Run.timed_goals,
+    "variants": Run.variants,
+    "wgmma": Run.wgmma,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
+    add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
     add("--only", nargs="+", default=[""], metavar="TEXT", help="cases with this in their name")
-    add("--no-benchmarks", action="store_true", help="they take minutes on the simulator")
+    add("--no-benchmarks", action="store_true", help="the same as --parts cases")
     add("--no-torch", action="store_true", help="time Ferrule alone")
     add("--seconds", type=float, default=0.5, help="for each timing (default: %(default)s)")
-    add("--report", type=Path, metavar="FILE", help="also write the outcome as JSON")
+    add("--patience", type=float, default=60, help="seconds until a variant counts as hung")
+    add("--report", type=Path, metavar="FILE", help="also write the outcome so far as JSON")
     return parser.parse_args()
 
 
@@ -176,47 +255,13 @@ def main() -> int:
     machine = json.loads(subprocess.run([query, "--json"], stdout=subprocess.PIPE).stdout)
     if not machine["gpus"]:
         return 1
-    report: Record = {
-        "kit": kit.index["version"],
-        **machine,
-        "passed": 0,
-        "failed": {},
-        "times": {},
-    }
-
-    def attempt(name: str, action: Callable[..., Record], *arguments: object) -> None:
-        if not any(text in name for text in options.only):
-            return
-        try:
-            times = action(*arguments)
-        except Failure as failure:
-            report["failed"][name] = str(failure)
-            print(f"FAILED {name}: {failure}", flush=True)
-            return
-        report["passed"] += 1
-        if times:
-            report["times"][name] = times
-            print(f"{name:34}{describe_times(times)}", flush=True)
-
-    attempt("strided copy", kit.check_strided_copy)
-    for case in kit.index["cases"]:
-        attempt(case["name"], kit.check_case, case)
-    simulated = machine["gpus"][0]["simulated"]
-    torch = None if simulated or options.no_torch else find_torch()
-    if torch and sys.version_info >= (3, 10) and int(np.__version__.partition(".")[0]) >= 2:
-        for device in ("cpu", "cuda"):
-            attempt(f"custom ops on {device}", check_custom_ops, device)
-    else:
-        print("custom ops are skipped: they need PyTorch with a GPU, Python 3.10 and NumPy 2")
-    if not options.no_benchmarks:
-        if simulated:
-            print("these are the simulator's times, and say nothing about a GPU's")
-        for work in kit.index["benchmarks"]:
-            attempt(work["name"], kit.benchmark, work, torch, options.seconds)
-    print(f"{report['passed']} passed, {len(report['failed'])} failed")
-    if options.report:
-        options.report.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
-    return int(bool(report["failed"]) or not report["passed"])
+    run = Run(options, kit, machine)
+    if run.gpu["simulated"]:
+        print("any times are the simulator's, and say nothing about a GPU's")
+    for name, part in PARTS.items():
+        if name in (["cases"] if options.no_benchmarks else options.parts):
+            part(run)
+    return run.report.finish()
 
 
 if __name__ == "__main__":

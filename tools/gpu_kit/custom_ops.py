@@ -24,12 +24,24 @@ def check(library: CustomOpLibrary, device: str) -> None:
             sys.exit(f"a custom op gave wrong values on {device}")
 
 
+def check_capture(library: CustomOpLibrary) -> None:
+    x, graph = torch.zeros(1, 1024, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = library.add_const_foreach.functional(x * 2, const=10)
+    for value in (1, 2):
+        x.fill_(value)
+        graph.replay()
+        if not bool((y == 2 * value + 10).all()):
+            sys.exit("a custom op gave wrong values in a CUDA graph of PyTorch's")
+
+
 def main() -> None:
     library, device = CustomOpLibrary(sys.argv[1]), sys.argv[2]
     check(library, device)
     if device == "cuda":
         with torch.cuda.stream(torch.cuda.Stream()):
             check(library, device)
+        check_capture(library)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ import pytest
 import ferrule
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph, TensorType
+from make_goals import compile_goals
 from recorder import Archive, Record, Recorder
 from values import Array, generated, sampled, to_storage
 
@@ -26,7 +27,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = Path(ferrule.__file__).parents[2]
 
-SCRIPTS = ("check.py", "runtime.py", "values.py", "custom_ops.py")
+MAKERS = ("make.py", "make_goals.py", "recorder.py")
 BINARIES = ("bin/ferrule-query", "bin/ferrule-run", "lib/libferrule-rt.so", "lib/libferrule-sim.so")
 TESTS = ("elementwise", "reductions", "matmul", "compositions", "indexing", "shapes", "edge_cases")
 # The host code only works out sizes, so it is compiled for the oldest CPU that Ferrule supports.
@@ -63,7 +64,7 @@ def benchmark(work: Any, function: Any, dtype: str, archive: Archive, target: st
     }
 
 
-def write_cases(path: Path, target: str, only: str | None) -> None:
+def write_cases(path: Path, target: str, only: str | None, is_rehearsal: bool) -> None:
     sys.path += [str(ROOT / "tools" / "bench"), str(ROOT / "examples")]
     ours = importlib.import_module("peers.with_ferrule")
     operators = importlib.import_module("workloads").OPERATORS
@@ -72,7 +73,8 @@ def write_cases(path: Path, target: str, only: str | None) -> None:
         recorder = Recorder(archive, target)
         modules = [str(ROOT / "test" / "python" / f"test_{name}.py") for name in TESTS]
         choice = f"not unfused and ({only})" if only else "not unfused"
-        if pytest.main(["-q", "-p", "no:cacheprovider", "-k", choice, *modules], [recorder]):
+        outcome = pytest.main(["-q", "-p", "no:cacheprovider", "-k", choice, *modules], [recorder])
+        if outcome not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             sys.exit("the kit is made from tests, and they did not all pass")
         cases = list(recorder.compile_cases())
         # Each runs in both dtypes here, so the rows in half floats would repeat others.
@@ -82,7 +84,9 @@ def write_cases(path: Path, target: str, only: str | None) -> None:
             if not work.rounding and (not only or work.function in only.split())
             for dtype in ("float32", "bfloat16")
         ]
-        index = {"version": ours.VERSION, "cases": cases, "benchmarks": benchmarks}
+        host, *gpus = target.split(",")
+        goals = compile_goals(archive, host, gpus, only, is_rehearsal)
+        index = {"version": ours.VERSION, "cases": cases, "benchmarks": benchmarks, "goals": goals}
         file.writestr("index.json", json.dumps(index))
 
 
@@ -114,17 +118,22 @@ def main() -> None:
     add = parser.add_argument
     add("--output", type=Path, default=BUILD / "gpu-kit", help="default: build/gpu-kit")
     add("--targets", default="sm_80,sm_90a,gfx90a,gfx942,gfx1100", help="default: %(default)s")
-    add("--only", metavar="EXPRESSION", help="tests, as for pytest -k, and benchmarks' functions")
+    add("--only", metavar="EXPRESSION", help="tests, as for pytest -k, and timed functions")
+    add("--rehearsal", action="store_true", help="tiny problems for the goals, to try the kit out")
     options = parser.parse_args()
     kit = options.output
     for name in BINARIES:
         (kit / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(BUILD / name, kit / name)
-    for name in SCRIPTS:
-        shutil.copy(HERE / name, kit)
+    for script in (*HERE.glob("*.py"), ROOT / "test" / "python" / "sim" / "triton_kernels.py"):
+        if script.name not in MAKERS:
+            shutil.copy(script, kit)
     os.environ["FERRULE_TEST_DEVICE"] = "cpu"
     write_cases(
-        kit / "cases.zip", f"{OLDEST_CPU[platform.machine()]},{options.targets}", options.only
+        kit / "cases.zip",
+        f"{OLDEST_CPU[platform.machine()]},{options.targets}",
+        options.only,
+        options.rehearsal,
     )
     add_custom_ops(kit, OLDEST_CPU[platform.machine()], options.targets)
     check_portability(kit)

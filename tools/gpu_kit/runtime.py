@@ -67,6 +67,7 @@ class Runtime:
         library.fr_status_message.restype = library.fr_dtype_name.restype = c_char_p
         library.fr_dtype_size.restype = c_size_t
         library.fr_model_signature.restype = POINTER(_Signature)
+        self.copy = self.function("fr_tensor_copy")
 
     def function(self, name: str) -> Callable[..., None]:
         """One that gives a status."""
@@ -123,8 +124,11 @@ class Tensor:
         source, result = source or self.raw, Tensor(self.runtime, _Tensor())
         create = self.runtime.function("fr_tensor_create")
         create(device, source.dtype, source.rank, source.sizes, byref(result.raw))
-        self.runtime.function("fr_tensor_copy")(byref(result.raw), byref(source))
+        self.runtime.copy(byref(result.raw), byref(source))
         return result
+
+    def assign(self, source: Tensor) -> None:
+        self.runtime.copy(byref(self.raw), byref(source.raw))
 
     def transposed_copy(self) -> Tensor:
         view = _Tensor.from_buffer_copy(self.raw)

@@ -43,9 +43,9 @@ def generated(shape: Sequence[int], seed: int, mean: float) -> Any:
 
 def to_storage(values: Any, dtype: str) -> Array:
     """From float32, which is truncated for bfloat16."""
-    return Array(
-        values if dtype == "float32" else (values.view(np.uint32) >> 16).astype(np.uint16), dtype
-    )
+    if dtype == "bfloat16":
+        return Array((values.view(np.uint32) >> 16).astype(np.uint16), dtype)
+    return Array(values.astype(dtype, copy=False), dtype)
 
 
 def sampled(array: Array) -> Array:
