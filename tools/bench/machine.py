@@ -27,7 +27,7 @@ COPIES = ("copy", "copy_past_caches")
 ADDS = ("add", "add_past_caches")
 # Beyond any cache.
 MAIN_MEMORY_BYTES = 1 << 30
-SAMPLE_SECONDS = 0.02
+LONG_SAMPLE_SECONDS = 0.015
 SAMPLES = 3
 HUGE_PAGE = 2 << 20
 
@@ -45,7 +45,7 @@ def _compile(cpu: str | None) -> ctypes.CDLL:
         command = [str(llvm_tool("clang")), *options, str(Path(__file__).with_suffix(".c"))]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
-            raise ValueError(done.stderr.partition("\n")[0])
+            raise ValueError(done.stderr.partition("\n")[0].removeprefix("error: "))
         return ctypes.CDLL(str(library))
 
 
@@ -84,14 +84,15 @@ class Machine:
         def work(passes: int, thread: int) -> float:
             return float(loop(passes, address + thread * part, part))
 
-        passes, rates = 1, list[float]()
-        while len(rates) < SAMPLES:
-            amount, seconds = self._on_every_cpu(partial(work, passes))
-            rates.append(amount / seconds)
-            if seconds < SAMPLE_SECONDS:  # so short that starting the threads counts
-                passes *= max(2, int(SAMPLE_SECONDS / seconds))
-                rates.clear()
-        return max(rates)
+        # Long samples hide the threads' start, and short ones slip between other processes' turns.
+        passes, best = 1, 0.0
+        while True:
+            samples = [self._on_every_cpu(partial(work, passes)) for _ in range(SAMPLES)]
+            amount, seconds = min(samples)
+            best = max(best, amount / seconds)
+            if seconds >= LONG_SAMPLE_SECONDS:
+                return best
+            passes *= 2 if seconds > LONG_SAMPLE_SECONDS / 30 else 16
 
     def peak(self, dtype: str) -> float:
         """Operations a second. Without an instruction for `dtype`, that is float32's peak."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,7 @@ def _download(repository: str, name: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Published:
+class Published(ABC):
     """One call of a model. In its ONNX file, the sizes that `sizes` names are symbolic."""
 
     batch: int
@@ -40,18 +41,18 @@ class Published:
     def load(self, peer: Peer) -> Callable[[], Run]:
         return peer.published(self)
 
-    def inputs(self) -> list[Array]:
-        raise NotImplementedError
+    @abstractmethod
+    def inputs(self) -> list[Array]: ...
 
-    def sizes(self) -> dict[str, int]:
-        raise NotImplementedError
+    @abstractmethod
+    def sizes(self) -> dict[str, int]: ...
 
-    def onnx_file(self) -> Path:
-        raise NotImplementedError
+    @abstractmethod
+    def onnx_file(self) -> Path: ...
 
+    @abstractmethod
     def torch_module(self) -> Any:
         """The publisher's own code. It gives a tensor, or a tuple that starts with it."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
