@@ -73,7 +73,8 @@ def test_pytorch_has_a_counterpart_of_each_benchmark():
 
 def test_it_holds_no_compiler(kit):
     for path in (*kit.glob("bin/*"), *kit.glob("lib/*"), *kit.rglob("*.abi3.so")):
-        assert not any(name in path.read_bytes() for name in (b"libLLVM", b"libMLIR")), path
+        # A library that is needed has a string of its own. The cache's key names their paths.
+        assert not any(name in path.read_bytes() for name in (b"\0libLLVM", b"\0libMLIR")), path
 
 
 def test_a_wrong_value_or_no_gpu_fails(kit, tmp_path):
