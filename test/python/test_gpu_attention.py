@@ -182,3 +182,34 @@ def test_ptxas_spills_nothing(shape, has_bias, wgmma, monkeypatch):
     ptx = emitted(graph, "sm_90a")
     assert ("wgmma" in ptx, "mma.sync" in ptx) == (wgmma == "1", wgmma == "0")
     assert assembled(ptx, "sm_90a")
+
+
+def test_a_prompt_that_follows_a_cache(gpu):
+    def step(q, keys, values, position):
+        past = F.bind_size(position)
+        end = past + q.shape[1]
+        F.bound_size(end, max=200)
+        mask = F.arange(end) <= F.arange(past, end)[:, None]
+        return F.scaled_dot_product_attention(q, keys[:, :end], values[:, :end], mask)
+
+    cache = TensorType("float16", (2, 200, 16), gpu)
+    model = build(
+        step, TensorType("float16", (2, "n", 16), gpu), cache, cache, TensorType("int64", [])
+    )
+    for past, count in (0, 9), (63, 65), (130, 70):
+        q, k, v = operands(count, 200, dtype="float16")
+        shown = np.tri(count, 200, past, dtype=bool)
+        expected = reference(q, k, v, lambda dots, shown=shown: np.where(shown, dots / 4, -np.inf))
+        k[:, past + count :] = v[:, past + count :] = np.nan
+
+        def bound(*placed, past=past):
+            return model(*placed, past)
+
+        check(gpu, None, [q, k, v], expected, model=bound, on_tensor_cores=True)
+
+
+def test_a_constant_scale_is_not_sent_in_each_call(gpu):
+    types = [TensorType("float16", (2, 16), gpu)] * 3
+    graph = Graph("attend", lambda *x: F.scaled_dot_product_attention(*x), types)
+    assert "graph.transfer" in str(graph)
+    assert "kernel.transfer" not in emitted(graph, "sm_80", "kernel")

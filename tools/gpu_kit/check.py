@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
+from findings import Report
 from goals import Operator, Record, best_time
-from report import Report
 from rivals import RIVALS, to_torch, torch_functions
 from runtime import Failure, Tensor
 from values import Array, differences, generated, sampled, to_storage

@@ -57,7 +57,7 @@ def _attend(row: int, q: Any, k: Any, v: Any, is_causal: bool) -> Any:
 
 
 # Each gives one row of the result.
-ROWS: dict[str, Callable[..., Any]] = {
+ROWS: dict[str, Any] = {
     "matmul": lambda row, x, y: x[row] @ y,
     "attention": lambda row, *x: _attend(row, x[0], x[1], x[2], is_causal=True),
     "cached_attention": lambda row, *x: _attend(row, x[0], x[1], x[2], is_causal=False),

@@ -16,7 +16,7 @@ typedef struct run {
 } run;
 
 #define EACH_LAUNCH(launch, batch)                                                                 \
-  for (fr_ready_launch *launch = launch_at(batch, 0); (launch);                                    \
+  for (fr_ready_launch * (launch) = launch_at(batch, 0); (launch);                                 \
        (launch) = launch_at(batch, offset_of(batch, launch) + fr_launch_bytes(launch)))
 
 static fr_ready_launch *launch_at(const fr_batch *batch, size_t offset) {
@@ -95,7 +95,7 @@ static int build_graph(run *r, const fr_batch *batch) {
 static int update_graph(run *r, const fr_batch *batch) {
   void **handle = r->nodes;
   EACH_LAUNCH(launch, batch) {
-    fr_ready_launch *last = launch_at(&r->last, offset_of(batch, launch));
+    fr_ready_launch *last = (fr_ready_launch *)(r->last.launches + offset_of(batch, launch));
     if (memcmp(launch->geometry, last->geometry, sizeof launch->geometry) != 0 ||
         memcmp(launch->parameters, last->parameters, launch->parameter_bytes) != 0) {
       fr_kernel_node node;

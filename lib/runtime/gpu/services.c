@@ -73,6 +73,7 @@ static fr_status allocate(fr_execution *execution, int64_t device, size_t bytes,
   fr_gpu_use *use;
   FR_TRY(use_gpu(execution, device, &use));
   FR_TRY(fr_gpu_workspace_allocate(use->workspace, bytes, out));
+  // The two differ in a capture, where memory must be there before any replay.
   return fr_queue_order(&use->queue, &use->workspace->queue);
 }
 

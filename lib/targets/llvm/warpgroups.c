@@ -137,23 +137,22 @@ static bool replace_in_place(fr_builder *b, MlirOperation op, fr_values operands
   fr_arena arena = {0};
   size_t fragments = fr_result_count(op), count = fragments * FRAGMENT_SUMS;
   MlirValue *arguments = FR_NEW(&arena, MlirValue, inputs.count + count);
-  fr_text constraints = {0};
-  for (size_t i = 0; i < count; i++)
-    fr_append_text(&arena, &constraints, "=f,");
+  const char *constraints = "=f";
+  for (size_t i = 1; i < count; i++)
+    constraints = fr_arena_format(&arena, "%s,=f", constraints);
   for (size_t i = 0; i < inputs.count; i++) {
     arguments[i] = inputs.items[i];
-    fr_append_text(&arena, &constraints,
-                   mlirTypeEqual(fr_type(inputs.items[i]), i32(b)) ? "r," : "l,");
+    bool is_word = mlirTypeEqual(fr_type(arguments[i]), i32(b));
+    constraints = fr_arena_format(&arena, "%s,%c", constraints, is_word ? 'r' : 'l');
   }
   for (size_t i = 0; i < count; i++)
-    fr_append_text(&arena, &constraints, fr_arena_format(&arena, "%zu,", i));
-  constraints.items[constraints.count - 1] = '\0';
+    constraints = fr_arena_format(&arena, "%s,%zu", constraints, i);
   for (size_t i = 0; i < fragments; i++)
     fr_unpack_lanes(b, operands.items[operands.count - fragments + i],
                     arguments + inputs.count + i * FRAGMENT_SUMS);
   MlirType type = fr_struct_of(mlirF32TypeGet(b->context), count);
   MlirValue fields = fr_result(
-      emit_ptx(b, text, constraints.items, (fr_values){arguments, inputs.count + count}, type), 0);
+      emit_ptx(b, text, constraints, (fr_values){arguments, inputs.count + count}, type), 0);
   for (size_t i = 0; i < fragments; i++)
     arguments[i] = fr_pack_fields(b, fields, (int64_t)i * FRAGMENT_SUMS, fr_type(fr_result(op, i)));
   fr_replace(b, op, (fr_values){arguments, fragments});
