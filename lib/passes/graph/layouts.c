@@ -23,14 +23,15 @@ MlirValue fr_with_shape(fr_builder *b, MlirValue x, const fr_shape *shape) {
 
 MlirValue fr_transposed(fr_builder *b, MlirValue x, const int64_t *order) {
   fr_shape from = fr_shape_of(x), to = from;
-  int64_t latest = 0;
+  size_t latest = 0;
   bool moves = false;
   for (size_t i = 0; i < from.rank; i++) {
-    to.sizes[i] = from.sizes[order[i]];
+    size_t axis = (size_t)order[i];
+    to.sizes[i] = from.sizes[axis];
     if (fr_size_is(to.sizes[i], 1))
       continue;
-    moves |= order[i] < latest;
-    latest = order[i];
+    moves |= axis < latest;
+    latest = axis;
   }
   if (!moves)
     return fr_with_shape(b, x, &to);
