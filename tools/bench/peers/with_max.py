@@ -84,7 +84,15 @@ def operator(work: Operator) -> Callable[[], Run]:
     if work.function == "attention":
         weights = [_causal_mask(inputs[0].shape[-2])]
     function = FUNCTIONS[work.function]
-    return _compiler(lambda constant, *xs: function(*xs, *map(constant, weights)), inputs)
+    build = _compiler(lambda constant, *xs: function(*xs, *map(constant, weights)), inputs)
+    if work.dtype != "bfloat16":
+        return build
+
+    def build_for_numpy() -> Run:
+        run = build()
+        return lambda: run()[0].view(DType.uint16).to_numpy().view(inputs[0].dtype)
+
+    return build_for_numpy
 
 
 def _ops(constant: Callable[[Array], Any]) -> layers.Ops:
