@@ -5,6 +5,7 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/ExecutionEngine.h>
+#include <llvm-c/Support.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -114,6 +115,16 @@ static void check_access(const rewriter *r, LLVMValueRef access, LLVMValueRef ad
 static uint32_t round_to_bf16(uint32_t bits) {
   bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
   return (is_nan ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+// x86's back end calls __truncsfbf2 by itself for other uses of bf16, such as a conversion from an
+// integer. The result is in the low bits of a float's register.
+static float truncate_to_bf16(float value) {
+  uint32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  bits = round_to_bf16(bits);
+  memcpy(&value, &bits, sizeof bits);
+  return value;
 }
 
 static LLVMValueRef bf16_bits(const rewriter *r, LLVMValueRef single) {
@@ -267,6 +278,7 @@ static hip_error rewrite_module(rewriter *r, hip_module *module) {
 
 static void initialize_llvm(void) {
   LLVMLinkInMCJIT();
+  LLVMAddSymbol("__truncsfbf2", (void *)truncate_to_bf16);
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
 }

@@ -153,6 +153,15 @@ def test_what_lies_past_an_edge_is_not_multiplied(gpu):
         check(gpu, load(gpu, inner, [a, b]), inner, [a, b])
 
 
+@pytest.mark.parametrize("stored", ["int8", "float32"])
+def test_a_factor_is_converted_on_its_way(gpu, stored):
+    def converted(_, a, b):
+        return a @ b.astype(a.dtype)
+
+    arrays = [small_integers(0, 40, 48), small_integers(1, 48, 64, dtype=stored)]
+    check(gpu, load(gpu, converted, arrays), converted, arrays)
+
+
 def test_factors_are_never_rounded_unasked(gpu):
     def mixed(_, a, b):
         return a.astype("float32") @ b

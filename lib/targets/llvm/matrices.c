@@ -86,7 +86,7 @@ static bool convert_mma(fr_builder *b, MlirOperation op, fr_values operands,
   const fr_mma *mma = fr_mma_of(op);
   if (mma->isa == FR_ISA_MFMA)
     return convert_mfma(b, op, operands, mma);
-  MlirValue words[3 * MOST_WORDS];
+  MlirValue words[3 * MOST_WORDS] = {0};
   size_t count = 0;
   for (size_t i = 0; i < operands.count; i++) {
     size_t end = count + (size_t)mlirShapedTypeGetDimSize(fr_type(operands.items[i]), 0);
