@@ -4,6 +4,10 @@
 set(CMAKE_BUILD_RPATH "$ORIGIN" "$ORIGIN/../lib")
 
 add_compile_options("SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/old_glibc.h")
+if(FERRULE_SANITIZE)
+  # The drivers' functions are declared here with types of the same layout, but other names.
+  add_compile_options(-fno-sanitize=function)
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ferrule-rt-objects OBJECT ${sources})
