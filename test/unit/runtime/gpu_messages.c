@@ -9,16 +9,39 @@
 
 static const float values[] = {10, 20, 30, 40};
 
+// What a test has made. It is released at exit, so that a leak which is left is the runtime's.
+static fr_model *models[4];
+static fr_buffer *buffers[4];
+static size_t model_count, buffer_count;
+
+static void release_all(void) {
+  while (buffer_count)
+    fr_buffer_release(buffers[--buffer_count]);
+  while (model_count)
+    fr_model_destroy(models[--model_count]);
+}
+
+static fr_model *load(fr_artifact artifact) {
+  EXPECT(model_count < FR_COUNT(models));
+  EXPECT_OK(load_sample(artifact, &models[model_count]));
+  return models[model_count++];
+}
+
 static fr_model *load_for(const char *target, const char *version) {
-  fr_model *model;
-  EXPECT_OK(load_sample(sample_gpu_functions(target, version), &model));
-  return model;
+  return load(sample_gpu_functions(target, version));
+}
+
+static fr_tensor on_gpu(int32_t index, fr_tensor source) {
+  fr_tensor copy = copy_to(GPU(index), source);
+  EXPECT(buffer_count < FR_COUNT(buffers));
+  buffers[buffer_count++] = copy.buffer;
+  return copy;
 }
 
 static void test_wrong_device(void) {
   fr_model *model = load_for("sm_80", "7.0");
   fr_tensor host = matrix_of(values, 1, 2), y;
-  fr_tensor x = copy_to(GPU(0), host), peer = copy_to(GPU(1), host);
+  fr_tensor x = on_gpu(0, host), peer = on_gpu(1, host);
   uint64_t before = fr_launch_count();
   EXPECT_ERROR(with_code(FR_CODE_DEVICE, CALL(model, "add", &y, x, host)),
                "add: argument 1 ('b'): it is on device cpu, but must be on gpu:0; move it with "
@@ -40,9 +63,9 @@ static void test_wrong_device(void) {
 
 static void test_failed_check(void) {
   fr_model *model = load_for("sm_80", "7.0");
-  fr_tensor table = copy_to(GPU(0), vector_of(FR_FLOAT32, values, 3)), y;
-  fr_tensor bad = copy_to(GPU(0), vector_of(FR_INT64, (int64_t[]){0, 3}, 2));
-  fr_tensor good = copy_to(GPU(0), vector_of(FR_INT64, (int64_t[]){2, 0}, 2));
+  fr_tensor table = on_gpu(0, vector_of(FR_FLOAT32, values, 3)), y;
+  fr_tensor bad = on_gpu(0, vector_of(FR_INT64, (int64_t[]){0, 3}, 2));
+  fr_tensor good = on_gpu(0, vector_of(FR_INT64, (int64_t[]){2, 0}, 2));
   EXPECT_ERROR(with_code(FR_CODE_INDEX, CALL(model, "gather", &y, table, bad)),
                "net.py:7:9: index 3 of 3 at 1");
   EXPECT_OK(CALL(model, "gather", &y, table, good));
@@ -73,11 +96,12 @@ static void test_out_of_memory(void) {
   EXPECT_ERROR(fr_buffer_create(GPU(0), SIZE_MAX, &second), " of 67108864 free; release other");
   fr_buffer_release(first);
   EXPECT_OK(fr_buffer_create(GPU(0), 60 << 20, &second));
+  fr_buffer_release(second);
 }
 
 static void test_fault(void) {
   fr_model *model = load_for("sm_80", "7.0");
-  fr_tensor host = matrix_of(values, 2, 2), x = copy_to(GPU(0), host), y;
+  fr_tensor host = matrix_of(values, 2, 2), x = on_gpu(0, host), y;
   fr_status status = CALL(model, "overrun", NULL, x);
   if (getenv("FERRULE_SYNC")) {
     EXPECT_TEXT(fr_status_message(status), ".py:3:1: kernel add: a kernel faulted on gpu:0");
@@ -91,19 +115,17 @@ static void test_fault(void) {
   status = CALL(model, "add", &y, x, x);
   EXPECT_TEXT(fr_status_message(status), "out-of-bounds");
   EXPECT_ERROR(status, "gpu:0 is unusable until the process restarts, after an earlier fault");
-  fr_buffer_release(x.buffer);
-  fr_model_destroy(model);
+  release_all();
   EXPECT_ON_GPU(copy_to(GPU(1), host), 10, 20, 30, 40);
 }
 
 static void test_fork(void) {
   fr_model *model = load_for("sm_80", "7.0");
-  fr_tensor x = copy_to(GPU(0), matrix_of(values, 1, 2)), y;
+  fr_tensor x = on_gpu(0, matrix_of(values, 1, 2)), y;
   pid_t child = fork();
   if (child == 0) {
     EXPECT_ERROR(CALL(model, "add", &y, x, x), "gpu:0 cannot be used after a fork");
-    fr_buffer_release(x.buffer);
-    fr_model_destroy(model);
+    release_all();
     exit(0);
   }
   int status;
@@ -119,17 +141,16 @@ static void test_choice_of_target(void) {
                         sample_gpu_functions("sm_120", "8.7")};
   for (size_t i = 1; i < FR_COUNT(each); i++)
     each[i - 1].alternative = &each[i];
-  fr_model *model;
-  EXPECT_OK(load_sample(each[0], &model));
+  fr_model *model = load(each[0]);
   const char *best = getenv("BEST");
   EXPECT(best && strcmp(fr_model_width_report(model), best) == 0);
-  fr_tensor x = copy_to(GPU(0), matrix_of(values, 1, 2)), y;
+  fr_tensor x = on_gpu(0, matrix_of(values, 1, 2)), y;
   EXPECT_OK(CALL(model, "add", &y, x, x));
   EXPECT_ON_GPU(y, 20, 40);
 }
 
 static void test_unusable_code(void) {
-  fr_tensor x = copy_to(GPU(0), matrix_of(values, 1, 2)), y;
+  fr_tensor x = on_gpu(0, matrix_of(values, 1, 2)), y;
   fr_status status = CALL(load_for("sm_90a", "8.0"), "add", &y, x, x);
   EXPECT_TEXT(fr_status_message(status), "the code for sm_90a does not run on gpu:0");
   EXPECT_ERROR(with_code(FR_CODE_UNSUPPORTED, status), "compile the model with the target sm_86");
@@ -150,9 +171,8 @@ static void test_no_gpu(void) {
   int32_t count;
   EXPECT_OK(fr_gpu_count(&count));
   EXPECT(count == 0 && reason);
-  fr_model *model;
+  fr_model *model = load(sample_gpu_weighted());
   fr_tensor x = vector_of(FR_FLOAT32, values, 3), y;
-  EXPECT_OK(load_sample(sample_gpu_weighted(), &model));
   EXPECT_OK(fr_model_bind_weight(model, "scale", &x));
   enter_temporary_folder();
   EXPECT_OK(fr_model_save(model, "layer.fer"));
@@ -160,16 +180,17 @@ static void test_no_gpu(void) {
   EXPECT_OK(fr_model_read_weight(model, "scale", &y));
   EXPECT_FLOATS(y, 10, 20, 30);
   EXPECT_ERROR(with_code(FR_CODE_DEVICE, CALL(model, "layer", &y, x)), reason);
+  fr_model_destroy(model);
 }
 
 static void test_bad_setting(void) {
   int32_t count;
   EXPECT_ERROR(with_code(FR_CODE_ARGUMENT, fr_gpu_count(&count)), "nonsense");
-  fr_model *model;
-  EXPECT_OK(load_sample(sample_functions(), &model));
+  load(sample_functions());
 }
 
 int main(void) {
+  EXPECT(atexit(release_all) == 0);
   RUN_WITH(test_wrong_device, "FERRULE_SIM=sm_86,sm_86");
   RUN_WITH(test_failed_check, "FERRULE_SIM=sm_86");
   RUN_WITH(test_launch_limits, "FERRULE_SIM=sm_86");
