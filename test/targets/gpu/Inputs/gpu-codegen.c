@@ -29,12 +29,8 @@ static fr_status parse(MlirContext context, const char *path, MlirModule *module
   return status;
 }
 
-static fr_status compile(fr_arena *arena, char **argv, void **bytes, size_t *size) {
-  const char *target = argv[2], *form = argv[3];
-  FR_TRY(fr_initialize());
-  FR_TRY(fr_register_pipeline(&lowering));
-  MlirModule module;
-  FR_TRY(parse(fr_context_create(), argv[1], &module));
+static fr_status compile(fr_arena *arena, MlirModule module, const char *target, const char *form,
+                         void **bytes, size_t *size) {
   MlirOperation root = mlirModuleGetOperation(module);
   FR_TRY(fr_run_passes(
       root,
@@ -56,7 +52,15 @@ int main(int argc, char **argv) {
   fr_arena arena = {0};
   void *bytes = NULL;
   size_t size = 0;
-  fr_status status = compile(&arena, argv, &bytes, &size);
+  fr_status status = fr_initialize();
+  status = status ? status : fr_register_pipeline(&lowering);
+  MlirContext context = fr_context_create();
+  MlirModule module = {0};
+  status = status ? status : parse(context, argv[1], &module);
+  status = status ? status : compile(&arena, module, argv[2], argv[3], &bytes, &size);
+  if (module.ptr)
+    mlirModuleDestroy(module);
+  mlirContextDestroy(context);
   fr_arena_release(&arena);
   if (status) {
     fprintf(stderr, "%s\n", fr_status_message(status));
