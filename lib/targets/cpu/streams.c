@@ -36,10 +36,13 @@ static bool is_read(MlirValue buffer) {
 // Null if it is known to hold, and *may_hold is false if it is known not to.
 static MlirValue at_least(fr_builder *b, MlirValue count, int64_t least, bool *may_hold) {
   int64_t constant;
-  if (!fr_match_int(count, &constant))
-    return fr_cmpi(b, FR_SGE, count, fr_const_index(b, least));
-  *may_hold &= constant >= least;
-  return (MlirValue){0};
+  if (fr_match_int(count, &constant)) {
+    *may_hold &= constant >= least;
+    return (MlirValue){0};
+  }
+  // As an index, `least` might be all that keeps the kernel's indices wide.
+  MlirValue wide = fr_as_i64(b, count);
+  return fr_cmpi(b, FR_SGE, wide, fr_const_int(b, fr_type(wide), least));
 }
 
 void fr_stream_large_outputs(fr_emitter *e, MlirOperation grid, MlirValue rows, MlirValue run) {
