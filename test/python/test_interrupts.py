@@ -31,7 +31,9 @@ def interrupted():
 
 ENDLESS_UNLESS_ZERO = {
     "a step that computes": lambda x: F.while_loop(lambda y: y > 0, lambda y: y + 1, x),
-    "a step that swaps": lambda x: F.while_loop(lambda c: c[0] > 0, lambda c: c[::-1], (x, 2 * x))[0],
+    "a step that swaps": lambda x: F.while_loop(lambda c: c[0] > 0, lambda c: c[::-1], (x, 2 * x))[
+        0
+    ],
     "the inner loop": lambda x: F.scan(
         lambda c, _: (F.while_loop(lambda y: y > 0, F.sqrt, c), c), x, F.arange(3)
     )[0],
@@ -97,5 +99,18 @@ def test_a_process_exits_cleanly_after_an_interrupted_compilation():
         "graph = Graph('slow', many_kernels, [f32(4)])\n"
         "with interrupted(): InferenceSession().load(graph)\n"
         "sys.exit(7)"
+    )
+    python("-c", source, os.path.dirname(__file__), status=7)
+
+
+@pytest.mark.cpu_only
+def test_a_child_that_is_forked_after_an_interrupt_can_use_the_graph():
+    source = (
+        "import sys; sys.path.insert(0, sys.argv[1]); from test_interrupts import *\n"
+        "graph = Graph('slow', many_kernels, [f32(4)])\n"
+        "with interrupted(): InferenceSession().load(graph)\n"
+        "if os.fork(): sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))\n"
+        "signal.alarm(60)\n"
+        "sys.exit(7 if 'graph.exp' in str(graph) else 1)"
     )
     python("-c", source, os.path.dirname(__file__), status=7)

@@ -29,6 +29,8 @@ typedef struct compile_request {
 
 // Gives what fr_compile gives, as bytes. Python's signal handlers run meanwhile.
 PyObject *compile_interruptibly(compile_request request);
+// Once, when the module is imported. On failure an exception is set.
+bool watch_for_exit_and_fork(void);
 
 // values.c, ops.c and windows.c: further methods of the builder.
 

@@ -42,14 +42,12 @@ static void wait_at_exit(void) {
     usleep(MICROSECONDS_BETWEEN_CHECKS);
 }
 
+// The latest handler runs first, and LLVM registers some destructors only as it compiles.
+static void wait_first_at_exit(void) { (void)atexit(wait_at_exit); }
+
 static void forget_jobs(void) {
   left_behind = NULL;
   running_jobs = 0;
-}
-
-__attribute__((constructor)) static void watch_the_process(void) {
-  pthread_atfork(NULL, NULL, forget_jobs);
-  (void)atexit(wait_at_exit);
 }
 
 static bool start(job *own) {
@@ -71,18 +69,41 @@ static void destroy(job *own) {
   free(own);
 }
 
-static void destroy_those_that_ended(void) {
+static void destroy_those_that_end(int wait) {
   job *all = left_behind;
   left_behind = NULL;
   for (job *each = all, *next; each; each = next) {
     next = each->next;
-    if (PyThread_acquire_lock(each->running, NOWAIT_LOCK)) {
+    if (PyThread_acquire_lock(each->running, wait)) {
       destroy(each);
     } else {
       each->next = left_behind;
       left_behind = each;
     }
   }
+}
+
+// A child has no thread to finish a job, so the job's graph would stay locked there.
+static PyObject *before_fork(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused)) {
+  destroy_those_that_end(WAIT_LOCK);
+  Py_RETURN_NONE;
+}
+
+bool watch_for_exit_and_fork(void) {
+  pthread_atfork(NULL, NULL, forget_jobs);
+  (void)atexit(wait_at_exit);
+  Py_AtExit(wait_first_at_exit);
+  // Python's hooks run before those of C, which take locks that a job may need.
+  static PyMethodDef hook = {"before_fork", before_fork, METH_NOARGS, NULL};
+  PyObject *os = PyImport_ImportModule("os");
+  PyObject *add = os ? PyObject_GetAttrString(os, "register_at_fork") : NULL;
+  PyObject *named = add ? Py_BuildValue("{sN}", "before", PyCFunction_New(&hook, NULL)) : NULL;
+  PyObject *empty = named ? PyTuple_New(0) : NULL;
+  PyObject *added = empty ? PyObject_Call(add, empty, named) : NULL;
+  PyObject *all[] = {os, add, named, empty, added};
+  for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+    Py_XDECREF(all[i]);
+  return added != NULL;
 }
 
 // False if a signal handler raised an exception first.
@@ -122,7 +143,7 @@ PyObject *compile_interruptibly(compile_request request) {
     left_behind = own;
     return NULL;
   }
-  destroy_those_that_ended();
+  destroy_those_that_end(NOWAIT_LOCK);
   PyObject *result = own->status ? raise_status(own->status)
                                  : PyBytes_FromStringAndSize(own->bytes, (Py_ssize_t)own->size);
   own->status = FR_OK;

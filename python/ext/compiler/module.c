@@ -63,7 +63,7 @@ static bool add_methods(PyObject *type, PyMethodDef *methods) {
 }
 
 PyMODINIT_FUNC PyInit__compiler(void) {
-  if (!succeeded(fr_initialize()))
+  if (!succeeded(fr_initialize()) || !watch_for_exit_and_fork())
     return NULL;
   PyObject *type = PyType_FromSpec(&builder_spec);
   bool ready = type && add_methods(type, value_methods) && add_methods(type, op_methods) &&
