@@ -31,6 +31,8 @@ CASES = {
     "one axis": ((2, 1, 50), (16, 1, 5), {"stride": 3}),
     "three axes": ((1, 4, 5, 6, 7), (18, 4, 2, 3, 2), {"padding": 1, "stride": (1, 2, 1)}),
     "pairs of rows": ((2, 32, 6, 5), (35, 32, 3, 3), {"padding": 1}),
+    "an empty batch": ((0, 32, 5, 4), (32, 32, 3, 3), {"padding": 1}),
+    "one column": ((1, 32, 5, 1), (32, 32, 3, 3), {"padding": 1}),
     "an odd row": ((1, 40, 9, 12), (32, 40, 3, 2), {"stride": (1, 2), "dilation": (1, 3)}),
 }
 
@@ -85,3 +87,24 @@ def test_the_ops_between_layers(batch):
     model = build(lambda x: network(x, ops.conv, ops.max_pool, ops), f32(batch, *x.shape[1:]))
     for actual, expected in zip(call(model, x), network(x, convolved, max_pool, np), strict=True):
         assert_same(actual, expected.astype(actual.dtype))
+
+
+def test_a_layer_is_read_along_any_axis():
+    x, weight, back = whole(2, 3, 7, 8), whole(16, 3, 3, 3, seed=1), whole(16, 16, 3, 3, seed=2)
+
+    def function(x):
+        y = ops.conv(x, weight)
+        windows = ops.sliding_window_view(y, (2, 3), axis=(3, 1))
+        swapped = ops.max_pool(ops.swapaxes(y, 2, 3), 2)
+        return windows, swapped, y[:, None, ::-2, 1], ops.conv_transpose(y, back, stride=2)
+
+    y = torch.tensor(convolved(x, weight)).float()
+    expected = [y.unfold(3, 2, 1).unfold(1, 3, 1), functional.max_pool2d(y.mT, 2)]
+    expected += [
+        y.flip(1)[:, None, ::2, 1],
+        functional.conv_transpose2d(y, torch.tensor(back), stride=2),
+    ]
+    for actual, wanted in zip(
+        call(build(function, f32("n", 3, "h", "w")), x), expected, strict=True
+    ):
+        assert_same(actual, wanted.numpy())
