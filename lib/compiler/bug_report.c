@@ -1,6 +1,7 @@
 #include "lib/compiler/bug_report.h"
 #include "ferrule/plugin.h"
 #include "lib/ir/arena.h"
+#include "lib/runtime/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,9 +39,7 @@ fr_status fr_print_module_briefly(MlirOperation module, char **text, size_t *siz
 
 // NULL if no file could be written.
 static const char *write_reproducer(fr_arena *arena, MlirOperation module, const char *passes) {
-  const char *folder = getenv("TMPDIR");
-  char *path = fr_arena_format(arena, "%s/ferrule-reproducer-XXXXXX.mlir",
-                               folder && *folder ? folder : P_tmpdir);
+  char *path = fr_arena_format(arena, "%s/ferrule-reproducer-XXXXXX.mlir", fr_temporary_folder());
   int descriptor = mkstemps(path, sizeof ".mlir" - 1);
   FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
   if (!file) {

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -85,10 +86,12 @@ bool fr_file_write_all(int descriptor, const fr_bytes *pieces, size_t count) {
   return true;
 }
 
-// A file in tmpfs would take memory all the same.
+// A file in tmpfs would take memory all the same, and writing past the limit raises SIGXFSZ.
 static bool has_disk_to_spare(int descriptor, size_t bytes) {
   struct statfs disk;
-  return fstatfs(descriptor, &disk) == 0 && disk.f_type != TMPFS_MAGIC &&
+  struct rlimit file_size;
+  return getrlimit(RLIMIT_FSIZE, &file_size) == 0 && bytes <= file_size.rlim_cur &&
+         fstatfs(descriptor, &disk) == 0 && disk.f_type != TMPFS_MAGIC &&
          disk.f_bavail / 4 >= bytes / (size_t)disk.f_bsize;
 }
 
@@ -98,8 +101,7 @@ static fr_bytes chunk_at(fr_bytes part, size_t at) {
 
 // NULL if that cannot be done.
 static fr_buffer *copy_to_disk(const fr_buffer *file, fr_bytes part) {
-  const char *folder = getenv("TMPDIR");
-  folder = folder && *folder ? folder : "/tmp";
+  const char *folder = fr_temporary_folder();
   int descriptor = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
   if (descriptor < 0)
     return NULL;

@@ -5,6 +5,13 @@
 #include "ferrule/runtime.h"
 #include "lib/runtime/bytes.h"
 
+#include <stdlib.h>
+
+static inline const char *fr_temporary_folder(void) {
+  const char *folder = secure_getenv("TMPDIR");
+  return folder && *folder ? folder : "/tmp";
+}
+
 // Maps a regular file read-only; reads anything else, such as a pipe, to its end.
 fr_status fr_file_map(const char *path, fr_buffer **out);
 // Takes `part` of a mapped file out of the resident set. It can still be read.

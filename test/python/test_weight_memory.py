@@ -1,6 +1,8 @@
 """Weights that a model has packed are not held a second time."""
 
 import json
+import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import ferrule
 from ferrule.driver import load_safetensors
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph, TensorType
-from harness import call, sample
+from harness import build, call, f32, sample, script
 
 pytestmark = pytest.mark.cpu_only
 
@@ -67,6 +69,36 @@ def test_a_misaligned_weight_is_copied_to_memory_where_there_is_no_disk(tmp_path
     np.testing.assert_array_equal(weight.to_numpy(), WEIGHT)
 
 
+def test_a_limit_on_the_size_of_files_does_not_end_a_process_that_loads_weights(tmp_path):
+    source = """
+        import resource, signal, sys
+        from ferrule.driver import load_safetensors
+
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # as in a C program
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+        print(load_safetensors(sys.argv[1])["w"].to_numpy()[-1, -1])
+    """
+    printed = script(source, write_safetensors(tmp_path / "w.safetensors", 3))
+    assert np.float32(printed) == WEIGHT[-1, -1]
+
+
+def resident_code(library):
+    regions = re.findall(
+        rf"r-xp .*/{library}.*\n(?:.*\n)*?Rss: *(\d+)", Path("/proc/self/smaps").read_text()
+    )
+    return sum(map(int, regions))
+
+
+def test_the_compilers_code_makes_room_for_large_weights_and_comes_back():
+    build(lambda x: x @ x, f32(8, 8))
+    before = resident_code("libferrule.so")
+    model = multiplying_by(WEIGHT)
+    assert resident_code("libferrule.so") < before / 2
+    assert_multiplies(model)
+    assert_multiplies(multiplying_by(-WEIGHT), -WEIGHT)
+
+
 def write_onnx(path, weight=WEIGHT, opset=18):
     onnx = pytest.importorskip("onnx")
     model = onnx.parser.parse_model(
@@ -90,6 +122,14 @@ def test_an_onnx_files_weights_are_mapped_but_survive_a_new_export(tmp_path):
     model.save(tmp_path / "net.fer")
     assert_multiplies(InferenceSession().load(tmp_path / "net.fer"))
     assert_multiplies(InferenceSession().load(path), -WEIGHT)
+
+
+def test_an_onnx_files_weights_do_not_take_the_last_of_a_disk(tmp_path, monkeypatch):
+    path, usage = write_onnx(tmp_path / "net.onnx"), shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=2 * WEIGHT.nbytes))
+    graph = pytest.importorskip("ferrule.onnx").load(path)
+    assert "(deleted)" not in mapping_of(graph._trace.captures.weights["w"].snapshot)[0]
+    assert_multiplies(InferenceSession().load(graph))
 
 
 def test_a_large_onnx_file_that_cannot_be_mapped_is_read_whole(tmp_path, monkeypatch):

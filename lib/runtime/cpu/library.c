@@ -54,10 +54,8 @@ static fr_status load_from_memory_file(fr_bytes code, uint64_t serial, fr_librar
 }
 
 static fr_status load_from_temporary_file(fr_bytes code, uint64_t serial, fr_library **out) {
-  const char *folder = secure_getenv("TMPDIR");
   fr_text path = {0};
-  fr_text_format(&path, "%s/ferrule-%" PRIu64 "-XXXXXX", folder && *folder ? folder : "/tmp",
-                 serial);
+  fr_text_format(&path, "%s/ferrule-%" PRIu64 "-XXXXXX", fr_temporary_folder(), serial);
   int descriptor = path.failed ? -1 : mkostemp(path.data, O_CLOEXEC);
   fr_status status = write_and_load(descriptor, &path, code, out);
   if (descriptor >= 0)

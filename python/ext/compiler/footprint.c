@@ -7,10 +7,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+// The wheel has LLVM inside libferrule.
+static bool holds_llvm(const char *path) {
+  const char *name = strrchr(path, '/');
+  return name &&
+         (strstr(name, "/libLLVM") || strstr(name, "/libMLIR") || strstr(name, "/libferrule.so"));
+}
+
 // Segments that were never writable are the file's own pages, which come back on their next use.
 static int evict_llvm(struct dl_phdr_info *library, size_t Py_UNUSED(size), void *Py_UNUSED(data)) {
-  const char *name = strrchr(library->dlpi_name, '/');
-  if (!name || (strstr(name, "/libLLVM") != name && strstr(name, "/libMLIR") != name))
+  if (!holds_llvm(library->dlpi_name))
     return 0;
   uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
   for (size_t i = 0; i < library->dlpi_phnum; i++) {

@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
@@ -30,6 +31,8 @@ _SAFETENSORS_DTYPES = {
     TensorProto.UINT8: "U8",
 }
 _ALIGNMENT = 64
+# The copy lasts as long as the model, and other programs need the folder too.
+_ROOM_PER_BYTE = 4
 # Protobuf's wire types, and the tags of ModelProto.graph, its initializers and their raw_data.
 _VARINT, _FIXED_64, _SIZED, _FIXED_32 = 0, 1, 2, 5
 _GRAPH, _INITIALIZER, _RAW_DATA = (number << 3 | _SIZED for number in (7, 5, 9))
@@ -95,6 +98,8 @@ def _map_copies(file: BinaryIO, tensors: list[tuple[TensorProto, _Span]]) -> dic
     text = json.dumps(table).encode()
     text += b" " * (-(8 + len(text)) % _ALIGNMENT)
     header = len(text).to_bytes(8, "little") + text
+    if shutil.disk_usage(tempfile.gettempdir()).free < _ROOM_PER_BYTE * end:
+        raise OSError("there is no disk to spare")
     with tempfile.TemporaryFile(buffering=0) as copy:
         copy.write(header)
         for place, (_, (start, size)) in zip(places, tensors, strict=True):
