@@ -10,7 +10,7 @@ from ferrule import simulator
 from ferrule.driver import Buffer
 from ferrule.graph import Graph, TensorType
 from harness import assert_near, build, exact, sample
-from matmul_counts import assembled, emitted
+from matmul_counts import assembled, emitted, small_integers
 from test_attention import causal, causal_attention, operands, reference
 
 
@@ -182,6 +182,33 @@ def test_ptxas_spills_nothing(shape, has_bias, wgmma, monkeypatch):
     ptx = emitted(graph, "sm_90a")
     assert ("wgmma" in ptx, "mma.sync" in ptx) == (wgmma == "1", wgmma == "0")
     assert assembled(ptx, "sm_90a")
+
+
+@pytest.mark.parametrize("mask", ["bool", "bfloat16", "computed"])
+def test_masks_of_narrow_heads_spill_nothing(mask):
+    if not shutil.which("ptxas"):
+        pytest.skip("ptxas is not installed")
+
+    def attend(q, k, v, stored=None):
+        distances = F.abs(F.arange(1000) - F.arange(1000)[:, None]).astype("bfloat16")
+        return F.scaled_dot_product_attention(
+            q, k, v, distances * -0.1 if stored is None else stored
+        )
+
+    types = [TensorType("bfloat16", (8, 12, 1000, 64))] * 3
+    if mask != "computed":
+        types.append(TensorType(mask, (8, 12, 1000, 1000)))
+    assert assembled(emitted(Graph("attend", attend, types), "sm_80"), "sm_80")
+
+
+def test_heads_that_share_a_cache_of_bytes(gpu):
+    def shared(q, k, v):
+        return causal_attention(q, k.astype(q.dtype), v.astype(q.dtype))
+
+    q = sample("float16", 2, 3, 40, 80)
+    k, v = (small_integers(seed, 2, 1, 70, 80, dtype="int8") for seed in range(2))
+    expected = reference(q, k.astype(q.dtype), v.astype(q.dtype), causal)
+    check(gpu, shared, [q, k, v], expected, on_tensor_cores=True)
 
 
 def test_a_prompt_that_follows_a_cache(gpu):

@@ -1,5 +1,6 @@
 // How a loop's accesses move through memory, which decides what neighbouring threads should take.
 #include "lib/targets/gpu/schedule.h"
+#include "lib/targets/lanes/attention.h"
 
 #include <math.h>
 
@@ -65,6 +66,17 @@ fr_gpu_loop fr_accesses_outside(const fr_gpu_loop *loop, MlirOperation op) {
     if (!fr_is_inside(loop->accesses.items[i], op))
       FR_PUSH(loop->arena, rest.accesses, loop->accesses.items[i]);
   return rest;
+}
+
+fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value) {
+  fr_gpu_loop part = *loop;
+  part.accesses = (fr_op_list){0};
+  for (size_t i = 0; i < loop->accesses.count; i++) {
+    MlirOperation op = loop->accesses.items[i];
+    if (fr_result_count(op) && fr_depends_on(loop->arena, value, fr_result(op, 0)))
+      FR_PUSH(loop->arena, part.accesses, op);
+  }
+  return part;
 }
 
 fr_estimate fr_strides_along(fr_arena *arena, MlirOperation loop, size_t counter) {

@@ -31,11 +31,6 @@ MlirValue fr_box_count(fr_builder *b, const fr_box *box) {
   return count;
 }
 
-static MlirValue last_below(fr_builder *b, MlirValue extent) {
-  MlirValue last = fr_index_sub(b, extent, fr_const_index(b, 1));
-  return fr_index_max(b, last, fr_const_index(b, 0));
-}
-
 void fr_enter_box(fr_emitter *e, const fr_box *box, MlirValue number, MlirValue *positions) {
   fr_builder *b = &e->b;
   bool is_loose = false;
@@ -51,7 +46,7 @@ void fr_enter_box(fr_emitter *e, const fr_box *box, MlirValue number, MlirValue 
       is_loose |= fr_extent_or(extent, 0) == 0;
     } else if (is_loose) {
       // It changes nothing, but a range analysis cannot bound a quotient of two unknowns.
-      position = fr_index_min(b, position, last_below(b, extent));
+      position = fr_kept_below(b, position, extent);
     }
     if (positions)
       positions[i] = position;

@@ -3,7 +3,7 @@
 // such as the windows of a convolution, is computed into registers and stored later.
 #include "lib/targets/gpu/fragments.h"
 
-enum { MOST_ALONG = 32, SHORTEST_COPY = 4, DEEPEST_CHOICE = 16 };
+enum { MOST_ALONG = 32, SHORTEST_COPY = 4, LONGEST_COPY = 16, DEEPEST_CHOICE = 16 };
 
 // A run that one thread takes from each tile.
 struct fr_fetch {
@@ -42,8 +42,14 @@ static MlirValue unwidened(const fr_feed *feed) {
                                         : (MlirValue){0};
 }
 
+unsigned fr_full_run(const fr_mma *mma) {
+  return LONGEST_COPY / (unsigned)fr_dtype_size(mma->dtype);
+}
+
 void fr_plan_feed(fr_feed *feed, const fr_mma *mma) {
   feed->mma = mma;
+  if (feed->run > fr_full_run(mma))
+    feed->run = fr_full_run(mma);
   MlirOperation source = unwidened(feed).ptr ? fr_definer(unwidened(feed)) : (MlirOperation){0};
   bool is_copied = mma->isa == FR_ISA_MMA && fr_op_is(source, "kernel.load") &&
                    feed->run * fr_dtype_size(mma->dtype) >= SHORTEST_COPY;

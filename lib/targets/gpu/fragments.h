@@ -80,7 +80,7 @@ typedef struct fr_feed {
   fr_box lines;                     // of one position at least
   MlirValue depth;                  // at least 1
   bool runs_along_depth;            // or else along the last counter of `lines`
-  unsigned run;                     // from fr_aligned_lanes; at most 16 bytes of the tile
+  unsigned run;                     // from fr_aligned_lanes; fr_plan_feed cuts it to a full run
 
   // From fr_plan_feed.
   const fr_mma *mma;
@@ -91,6 +91,8 @@ typedef struct fr_feed {
   FR_ARRAY(struct fr_fetch) fetches;
 } fr_feed;
 
+// The elements in 16 bytes of a tile.
+unsigned fr_full_run(const fr_mma *mma);
 void fr_plan_feed(fr_feed *feed, const fr_mma *mma);
 // `tile` is transposed unless the feed runs along the depth. `threads` is a power of two.
 void fr_open_feed(fr_emitter *e, fr_feed *feed, fr_tile tile, MlirValue first_line,

@@ -13,6 +13,11 @@ MlirValue fr_modulo(fr_builder *b, MlirValue x, int64_t y) {
   return y == 1 ? fr_const_index(b, 0) : fr_index_rem(b, x, fr_const_index(b, y));
 }
 
+MlirValue fr_kept_below(fr_builder *b, MlirValue x, MlirValue count) {
+  MlirValue last = fr_index_sub(b, count, fr_const_index(b, 1));
+  return fr_index_min(b, x, fr_index_max(b, last, fr_const_index(b, 0)));
+}
+
 bool fr_is_multiple(MlirValue extent, int64_t step) {
   int64_t constant = fr_extent_or(extent, 0);
   return constant && constant % step == 0;

@@ -26,6 +26,8 @@ typedef struct fr_gpu_loop {
 MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_over(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_modulo(fr_builder *b, MlirValue x, int64_t y);
+// At most `count` - 1, or 0 if there is none. It also shows a range analysis a bound that holds.
+MlirValue fr_kept_below(fr_builder *b, MlirValue x, MlirValue count);
 // Whether `extent` is a constant above 0, and a multiple of `step`.
 bool fr_is_multiple(MlirValue extent, int64_t step);
 // False if it never holds. Unless it always does, it is added to `condition`, which may be null.
@@ -94,6 +96,8 @@ bool fr_may_alias(const fr_gpu_loop *loop, MlirValue x, MlirValue y);
 bool fr_is_stored(const fr_gpu_loop *loop, MlirValue buffer);
 // The loop, with only the accesses that are not inside `op`.
 fr_gpu_loop fr_accesses_outside(const fr_gpu_loop *loop, MlirOperation op);
+// The loop, with only the accesses that `value` comes from.
+fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value);
 fr_estimate fr_strides_along(fr_arena *arena, MlirOperation loop, size_t counter);
 // About how many times the least memory traffic it takes if neighbouring threads step `counter` of
 // `along`, summed over `accesses`.

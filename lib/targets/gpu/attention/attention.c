@@ -1,5 +1,5 @@
 // Choosing attention's schedule, and the table of its tilings.
-#include "lib/targets/gpu/attention/attention.h"
+#include "lib/targets/gpu/attention/tiles.h"
 #include "lib/targets/gpu/matmul/tilings.h"
 
 #include <string.h>
@@ -45,17 +45,6 @@ const fr_attention_tiling *fr_attention_tiling_named(fr_arena *arena, const char
     if (strcmp(name, fr_attention_tiling_name(arena, &fr_attention_tilings[i])) == 0)
       return &fr_attention_tilings[i];
   return NULL;
-}
-
-fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value) {
-  fr_gpu_loop part = *loop;
-  part.accesses = (fr_op_list){0};
-  for (size_t i = 0; i < loop->accesses.count; i++) {
-    MlirOperation op = loop->accesses.items[i];
-    if (fr_result_count(op) && fr_depends_on(loop->arena, value, fr_result(op, 0)))
-      FR_PUSH(loop->arena, part.accesses, op);
-  }
-  return part;
 }
 
 void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes) {
@@ -108,14 +97,17 @@ static bool suits_warpgroups(const fr_tiled_attention *t) {
   return suits;
 }
 
+static bool reads_mask(const fr_tiled_attention *t) {
+  return fr_loads_behind(t->loop, t->a->score).accesses.count >
+         fr_loads_behind(t->loop, fr_result(t->a->dot, 0)).accesses.count;
+}
+
 // With symbolic sizes, the offsets into a mask or into the widest heads need many registers too.
 static int64_t width_in_registers(const fr_tiled_attention *t) {
   const fr_attention *a = t->a;
   int64_t width = a->depth > a->width ? a->depth : a->width;
-  bool reads_mask = fr_loads_behind(t->loop, a->score).accesses.count >
-                    fr_loads_behind(t->loop, fr_result(a->dot, 0)).accesses.count;
   bool is_crowded = !fr_has_static_sizes(t) && t->mma->isa == FR_ISA_MMA &&
-                    (reads_mask || width > WIDEST_HEAD / 2);
+                    (reads_mask(t) || width > WIDEST_HEAD / 2);
   return width > WIDEST_HEAD ? INT64_MAX : is_crowded ? 2 * width : width;
 }
 
@@ -124,6 +116,12 @@ static bool can_use(const fr_tiled_attention *t, const fr_attention_tiling *tili
          width_in_registers(t) <= tiling->widest &&
          (tiling->isa != FR_ISA_WGMMA || suits_warpgroups(t)) &&
          fr_attention_shared_bytes(t->a, tiling) <= t->loop->gpu->shared_bytes;
+}
+
+// A warp with two fragments of queries has no register left for a bias, or a mask in memory.
+static bool has_room_for_score(const fr_tiled_attention *t, const fr_attention_tiling *tiling) {
+  return tiling->queries == tiling->warps * FR_FRAGMENT_SIDE ||
+         (fr_describe_score(t->loop->arena, t->a).is_bare && !reads_mask(t));
 }
 
 static const fr_attention_tiling *choose_tiling(const fr_tiled_attention *t) {
@@ -135,7 +133,7 @@ static const fr_attention_tiling *choose_tiling(const fr_tiled_attention *t) {
   for (size_t i = 0; i < fr_attention_tiling_count; i++) {
     const fr_attention_tiling *tiling = &fr_attention_tilings[i];
     bool has_many = rows >= ENOUGH_BLOCKS * tiling->queries && 2 * queries > tiling->queries;
-    if (can_use(t, tiling) &&
+    if (can_use(t, tiling) && has_room_for_score(t, tiling) &&
         (tiling->use == FR_FOR_ANY_BLOCKS || (tiling->use == FR_FOR_MANY_BLOCKS && has_many)))
       return tiling;
   }

@@ -21,8 +21,6 @@ typedef struct fr_tiled_attention {
 
 // False, having emitted nothing, unless fr_match_attention takes the loop.
 bool fr_schedule_attention(fr_emitter *e, const fr_gpu_loop *loop);
-// The loop, with only the accesses that `value` comes from.
-fr_gpu_loop fr_loads_behind(const fr_gpu_loop *loop, MlirValue value);
 // `counter` takes `lanes` positions from `first` on.
 void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes);
 bool fr_has_static_sizes(const fr_tiled_attention *t);
@@ -60,6 +58,7 @@ typedef struct fr_score_form {
   // Null, or the product times `scale`, a positive constant, if the score is that or -inf.
   MlirValue scaled;
   double scale;
+  bool is_bare; // the score is the product, perhaps scaled, or -inf
 } fr_score_form;
 
 fr_score_form fr_describe_score(fr_arena *arena, const fr_attention *a);

@@ -93,10 +93,6 @@ static MlirValue emit_dot(fr_emitter *e, const rows *r) {
   return sum;
 }
 
-static MlirValue weight_of(fr_builder *b, MlirValue score, MlirValue shift) {
-  return fr_unary(b, "math.exp", fr_binary(b, "arith.subf", score, shift));
-}
-
 // `state` is the peak, the total, and the sums of each run. Keys from `end` on repeat the last.
 static void take_keys(fr_emitter *e, const rows *r, int64_t count, MlirValue end,
                       MlirValue *state) {
@@ -106,9 +102,8 @@ static void take_keys(fr_emitter *e, const rows *r, int64_t count, MlirValue end
   MlirValue first = fr_index_add(b, fr_counter_of(e), r->group), peak = state[0], *sums = state + 2;
   for (int64_t i = 0; i < count; i++) {
     MlirValue key = fr_plus(b, first, i * r->groups), exists = fr_cmpi(b, FR_SLT, key, end), unused;
-    MlirValue last = fr_index_max(b, fr_plus(b, r->keys, -1), fr_const_index(b, 0));
     fr_emitter *at = fr_nested_emitter(e, *b);
-    fr_bind_uniform(at, a->key_counter, fr_index_min(b, key, last));
+    fr_bind_uniform(at, a->key_counter, fr_kept_below(b, key, r->keys));
     for (size_t run = 0; run < r->runs; run++) {
       fr_emitter *along =
           enter_run(at, r, a->column_counter, run_start(b, r, run, a->width, &unused));
@@ -124,7 +119,7 @@ static void take_keys(fr_emitter *e, const rows *r, int64_t count, MlirValue end
   for (size_t run = 0; run < r->runs; run++)
     sums[run] = fr_binary(b, "arith.mulf", sums[run], factor);
   for (int64_t i = 0; i < count; i++) {
-    MlirValue weight = weight_of(b, scores[i], shift), weights = fr_splat(b, weight, r->lanes);
+    MlirValue weight = fr_weight_of(b, scores[i], shift), weights = fr_splat(b, weight, r->lanes);
     softmax.total = fr_binary(b, "arith.addf", softmax.total, weight);
     for (size_t run = 0; run < r->runs; run++)
       sums[run] =
@@ -162,7 +157,7 @@ static void add_records(fr_emitter *e, const rows *r, const records *all, MlirVa
   out[0] = out[1] = fr_const_float(b, r->type, 0);
   fr_emitter *each = open_records(e, all, (fr_carried){out, 2});
   if (shift.ptr)
-    factor = weight_of(&each->b, read_field(each, r, all, peak_field), shift);
+    factor = fr_weight_of(&each->b, read_field(each, r, all, peak_field), shift);
   for (size_t i = 0; i < 2; i++)
     out[i] = fr_emit(&each->b, "math.fma", r->type,
                      FR_VALUES(read_field(each, r, all, fields[i]), factor, out[i]));

@@ -107,6 +107,7 @@ fr_score_form fr_describe_score(fr_arena *arena, const fr_attention *a) {
       form.scale = scale;
     }
   }
+  form.is_bare = form.scaled.ptr || score.ptr == fr_result(a->dot, 0).ptr;
   return form;
 }
 

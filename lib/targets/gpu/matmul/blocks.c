@@ -14,12 +14,6 @@ int64_t fr_thread_count(const fr_tiled *t) {
   return t->tiling.warps[0] * t->tiling.warps[1] * t->matmul.loop->gpu->warp_size;
 }
 
-// It changes nothing, but a range analysis cannot see that.
-static MlirValue known_below(fr_builder *b, MlirValue value, MlirValue count) {
-  MlirValue last = fr_index_max(b, fr_plus(b, count, -1), fr_const_index(b, 0));
-  return fr_index_min(b, value, last);
-}
-
 // Tiles are numbered down the columns of a band of rows, and then band by band.
 static void enter_tile(fr_emitter *e, fr_tiled *t, MlirValue number) {
   fr_builder *b = &e->b;
@@ -39,7 +33,7 @@ static void enter_tile(fr_emitter *e, fr_tiled *t, MlirValue number) {
   place[1] = fr_index_div(b, within, height);
   for (size_t side = 0; side < 2; side++)
     t->first[side] =
-        fr_index_scale(b, known_below(b, place[side], t->tiles[side]), t->tiling.lines[side]);
+        fr_index_scale(b, fr_kept_below(b, place[side], t->tiles[side]), t->tiling.lines[side]);
 }
 
 static void enter_part(fr_builder *b, fr_tiled *t, MlirValue part) {
@@ -92,7 +86,7 @@ static MlirValue count_parts(fr_builder *b, const fr_tiled *t, MlirValue tiles) 
 }
 
 static MlirValue first_partial(fr_builder *b, const fr_tiled *t, MlirValue number) {
-  MlirValue few = known_below(b, number, fr_const_index(b, SPLIT_BLOCKS));
+  MlirValue few = fr_kept_below(b, number, fr_const_index(b, SPLIT_BLOCKS));
   return fr_index_mul(b, few, t->parts);
 }
 

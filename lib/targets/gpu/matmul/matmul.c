@@ -6,21 +6,8 @@ enum {
   FEWEST_RESULTS = 512,
 };
 
-static void collect_loads(fr_gpu_loop *loop, MlirValue value, fr_map *seen) {
-  MlirOperation op = fr_definer(value);
-  if (!op.ptr || !fr_is_inside(op, loop->op) || fr_map_get(seen, op.ptr))
-    return;
-  fr_map_put(loop->arena, seen, op.ptr, op.ptr);
-  if (fr_op_is(op, "kernel.load"))
-    FR_PUSH(loop->arena, loop->accesses, op);
-  for (size_t i = 0; i < fr_operand_count(op); i++)
-    collect_loads(loop, fr_operand(op, i), seen);
-}
-
 static void describe_factor(fr_emitter *e, const fr_matmul *m, fr_factor *f) {
-  f->loads = *m->loop;
-  f->loads.accesses = (fr_op_list){0};
-  collect_loads(&f->loads, f->element, &(fr_map){0});
+  f->loads = fr_loads_behind(m->loop, f->element);
   fr_op_list loads = f->loads.accesses;
   f->runs_along_depth =
       f->last_counter == SIZE_MAX || fr_traffic(e->arena, loads, m->product.reduce, 0) <

@@ -2,7 +2,7 @@
 // What depends on symbolic sizes is a choice that the host makes.
 #include "lib/targets/gpu/matmul/matmul.h"
 
-enum { ACCESS_BYTES = 16, SHALLOWEST = 8 };
+enum { SHALLOWEST = 8 };
 
 const fr_mma *fr_mma_for_matmul(const fr_matmul *m) {
   static const fr_dtype dtypes[] = {FR_BFLOAT16, FR_FLOAT16, FR_FLOAT32};
@@ -16,10 +16,6 @@ const fr_mma *fr_mma_for_matmul(const fr_matmul *m) {
   return NULL;
 }
 
-static unsigned full_run(const fr_tiled *t) {
-  return ACCESS_BYTES / (unsigned)fr_dtype_size(t->mma->dtype);
-}
-
 static void plan_feed(fr_emitter *e, fr_tiled *t, size_t side, MlirValue *condition) {
   const fr_matmul *m = &t->matmul;
   const fr_factor *f = &m->factors[side];
@@ -31,7 +27,7 @@ static void plan_feed(fr_emitter *e, fr_tiled *t, size_t side, MlirValue *condit
                              .lines = f->lines,
                              .depth = m->depth,
                              .runs_along_depth = f->runs_along_depth,
-                             .run = run < full_run(t) ? run : full_run(t)};
+                             .run = run};
   fr_plan_feed(&t->feeds[side], t->mma);
 }
 
@@ -39,11 +35,7 @@ static void plan_feed(fr_emitter *e, fr_tiled *t, size_t side, MlirValue *condit
 // factors exchanged.
 static void plan_results(fr_emitter *e, fr_tiled *t) {
   fr_matmul *m = &t->matmul;
-  fr_gpu_loop rest = *m->loop;
-  rest.accesses = (fr_op_list){0};
-  for (size_t i = 0; i < m->loop->accesses.count; i++)
-    if (!fr_is_inside(m->loop->accesses.items[i], m->product.reduce))
-      FR_PUSH(e->arena, rest.accesses, m->loop->accesses.items[i]);
+  fr_gpu_loop rest = fr_accesses_outside(m->loop, m->product.reduce);
   fr_factor left = m->factors[FR_LHS];
   if (left.last_counter != SIZE_MAX &&
       fr_traffic(e->arena, rest.accesses, rest.op, left.last_counter) <
@@ -59,7 +51,7 @@ static void plan_results(fr_emitter *e, fr_tiled *t) {
 static bool can_use(const fr_tiled *t, const fr_tiling *tiling) {
   bool gathers = false;
   for (size_t side = 0; side < 2; side++)
-    gathers |= t->feeds[side].run < full_run(t);
+    gathers |= t->feeds[side].run < fr_full_run(t->mma);
   return fr_tiling_runs_on(tiling, t->matmul.loop->gpu) && tiling->gathers == gathers;
 }
 
