@@ -35,7 +35,7 @@ def reductions(x: Tensor) -> Tensor:
 
 
 def layers(x: Tensor) -> Tensor:
-    weights = np.full((9, 8), rng.random(), np.float32)
+    weights = np.array([[rng.random() for _ in range(8)] for _ in range(9)], np.float32)
     return F.relu(x @ weights[:8] + weights[8])
 
 
