@@ -113,3 +113,11 @@ static const fr_op_def ops[] = {
 };
 
 const fr_op_table fr_reduction_ops = FR_OP_TABLE(ops);
+
+bool fr_graph_is_reduction(MlirOperation op) {
+  const fr_op_def *def = fr_op_def_of(op);
+  for (size_t i = 0; i < FR_COUNT(ops); i++)
+    if (def == &ops[i])
+      return fr_get_attr(op, "axes").ptr;
+  return false;
+}

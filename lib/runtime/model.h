@@ -36,8 +36,6 @@ struct fr_model {
   struct fr_snapshot *prepared; // of the current bindings, or NULL
 };
 
-// A weight at `data`. Where the model cannot run, all weights stay on the host.
-fr_tensor fr_model_weight_at(const fr_model *model, size_t weight, void *data);
 // Makes room for the bindings of a model that is being loaded.
 fr_status fr_model_list_weights(fr_model *model);
 // Binds all the weights that the file has, or none.

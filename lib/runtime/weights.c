@@ -43,7 +43,8 @@ static fr_status find_weight(const fr_model *model, const char *name, size_t *in
   return fr_status_create(FR_CODE_ARGUMENT, "the model has no weight named '%s'", name ? name : "");
 }
 
-fr_tensor fr_model_weight_at(const fr_model *model, size_t weight, void *data) {
+// A weight at `data`. Where the model cannot run, all weights stay on the host.
+static fr_tensor weight_at(const fr_model *model, size_t weight, void *data) {
   fr_tensor tensor = fr_tensor_from_spec(&model->artifact.weights[weight], data);
   if (model->gpu.obstacle)
     tensor.device = FR_HOST;
@@ -55,7 +56,7 @@ static fr_status make_binding(const fr_model *model, size_t weight, const fr_ten
   fr_tensor_spec spec = model->artifact.weights[weight];
   spec.device = value->device;
   FR_TRY(fr_status_prefix(fr_check_against_spec(value, &spec), "weight '%s'", spec.name));
-  fr_device_ref device = fr_model_weight_at(model, weight, NULL).device;
+  fr_device_ref device = weight_at(model, weight, NULL).device;
   if (value->data && fr_same_device(value->device, device) && fr_tensor_is_direct(value)) {
     FR_TRY(fr_status_prefix(fr_check_gpu_memory(value), "weight '%s'", spec.name));
     *out = (fr_binding){value->data, fr_buffer_retain(value->buffer)};
@@ -84,7 +85,7 @@ fr_status fr_model_read_weight(fr_model *model, const char *name, fr_tensor *out
   fr_binding binding = fr_read_binding(model, index);
   if (!binding.data)
     return fr_status_create(FR_CODE_ARGUMENT, "weight '%s' is not bound", name);
-  *out = fr_model_weight_at(model, index, binding.data);
+  *out = weight_at(model, index, binding.data);
   out->buffer = binding.buffer;
   out->read_only = true;
   return FR_OK;
@@ -173,7 +174,7 @@ static fr_status save_snapshot(const fr_model *model, const fr_snapshot *snapsho
 // The snapshot is the caller's alone.
 static fr_status download_weights(const fr_model *model, fr_snapshot *snapshot) {
   for (size_t i = 0; i < snapshot->weight_count; i++) {
-    fr_tensor weight = fr_model_weight_at(model, i, snapshot->weights[i]);
+    fr_tensor weight = weight_at(model, i, snapshot->weights[i]);
     if (!weight.data || weight.device.kind == FR_DEVICE_CPU)
       continue;
     fr_tensor copy;

@@ -240,16 +240,13 @@ bool fr_is_at(const fr_element *element, const fr_size *position);
 size_t fr_axis_of(const fr_tensor_plan *op);
 // The position in the whole of a position in the part that a slice or a slice update selects.
 void fr_sliced_position(MlirOperation op, size_t rank, const fr_size *position, fr_size *out);
-// `from` gives the group, the scope and the guard.
-fr_element *fr_request(fr_plan *plan, fr_element *from, fr_tensor_plan *tensor,
-                       const fr_size *position);
-// The same for a position in `rank` dimensions that `tensor` is broadcast to.
+// Asks for `tensor` at a position in `rank` dimensions that it is broadcast to. `from` gives the
+// group, the scope and the guard.
 fr_element *fr_request_broadcast(fr_plan *plan, fr_element *from, fr_tensor_plan *tensor,
                                  const fr_size *position, size_t rank);
 // Turns a position in what a gather or scatter selects into one in the indexed tensor.
 void fr_request_indices(fr_plan *plan, fr_element *from, fr_tensor_plan *op, size_t rank,
                         fr_size *position, fr_variable **indices);
-size_t fr_first_index_operand(const fr_tensor_plan *op);
 // Asks for the operand elements that `element` is computed from.
 void fr_request_inputs(fr_plan *plan, fr_element *element);
 

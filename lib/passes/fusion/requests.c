@@ -67,8 +67,8 @@ static fr_element *new_element(fr_plan *plan, fr_element *from, fr_tensor_plan *
   return element;
 }
 
-fr_element *fr_request(fr_plan *plan, fr_element *from, fr_tensor_plan *tensor,
-                       const fr_size *position) {
+static fr_element *request_element(fr_plan *plan, fr_element *from, fr_tensor_plan *tensor,
+                                   const fr_size *position) {
   // Only the latest requests are searched: a tensor that many kernels read is stored anyway.
   enum { RECENT = 16 };
   size_t count = tensor->round.requests.count;
@@ -95,7 +95,7 @@ fr_element *fr_request_broadcast(fr_plan *plan, fr_element *from, fr_tensor_plan
                                  const fr_size *position, size_t rank) {
   fr_size own[FR_MAX_RANK];
   broadcast_position(&tensor->shape, position, rank, own);
-  return fr_request(plan, from, tensor, own);
+  return request_element(plan, from, tensor, own);
 }
 
 // The position among the sizes `to` that is as far along as `position` is among `from`.
@@ -188,7 +188,7 @@ static void request_piece(fr_plan *plan, fr_element *element, fr_tensor_plan *pi
   }
   const fr_guard *own = element->guard;
   element->guard = guard;
-  fr_element *input = fr_request(plan, element, piece, position);
+  fr_element *input = request_element(plan, element, piece, position);
   element->guard = own;
   FR_PUSH(plan->arena, element->inputs, input);
 }
@@ -199,7 +199,7 @@ static void request_pad(fr_plan *plan, fr_element *element) {
   for (size_t d = 0; d < tensor->shape.rank; d++)
     shift[d] = fr_graph_size_at(tensor->op, "low", d);
   request_piece(plan, element, tensor->operands.items[0], shift);
-  fr_element *fill = fr_request(plan, element, tensor->operands.items[1], shift);
+  fr_element *fill = request_element(plan, element, tensor->operands.items[1], shift);
   FR_PUSH(plan->arena, element->inputs, fill);
 }
 
@@ -217,14 +217,14 @@ static void request_concat(fr_plan *plan, fr_element *element) {
   }
 }
 
-size_t fr_first_index_operand(const fr_tensor_plan *op) {
+static size_t first_index_operand(const fr_tensor_plan *op) {
   return op->role == FR_ROLE_SCATTER ? 2 : 1;
 }
 
 void fr_request_indices(fr_plan *plan, fr_element *from, fr_tensor_plan *op, size_t rank,
                         fr_size *position, fr_variable **indices) {
   const fr_shape *indexed = &op->operands.items[0]->shape;
-  size_t axis = fr_axis_of(op), first = fr_first_index_operand(op);
+  size_t axis = fr_axis_of(op), first = first_index_operand(op);
   size_t count = op->operands.count - first, after = indexed->rank - axis - count;
   for (size_t i = 0; i < count; i++) {
     indices[i] = add_variable(plan, from->group, indexed->sizes[axis + i]);
@@ -264,7 +264,7 @@ static void request_reduced(fr_plan *plan, fr_element *element) {
                       : element->position[d - reduced];
     reduced += is_reduced;
   }
-  add_loop_input(plan, element, fr_request(plan, &inside, operand, position));
+  add_loop_input(plan, element, request_element(plan, &inside, operand, position));
 }
 
 static void request_factors(fr_plan *plan, fr_element *element) {
@@ -338,6 +338,6 @@ void fr_request_inputs(fr_plan *plan, fr_element *element) {
   default:
     return;
   }
-  fr_element *input = fr_request(plan, element, tensor->operands.items[0], position);
+  fr_element *input = request_element(plan, element, tensor->operands.items[0], position);
   FR_PUSH(plan->arena, element->inputs, input);
 }

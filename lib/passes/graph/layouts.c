@@ -206,15 +206,6 @@ static MlirValue pass_reshape(passage *p) {
   return fr_with_shape(&p->b, p->source, &shape);
 }
 
-static bool is_reduction(MlirOperation op) {
-  static const char *const names[] = {"graph.sum", "graph.prod",   "graph.max",
-                                      "graph.min", "graph.argmax", "graph.argmin"};
-  for (size_t i = 0; i < FR_COUNT(names); i++)
-    if (fr_op_is(op, names[i]))
-      return true;
-  return false;
-}
-
 // One that is broadcast has no say in the result's order.
 static bool find_pending_operand(passage *p) {
   bool is_elementwise = fr_graph_is_elementwise(p->op);
@@ -243,7 +234,7 @@ static MlirValue pass(passage *p) {
     return pass_windows(p);
   if (fr_op_is(op, "graph.reshape"))
     return pass_reshape(p);
-  return is_reduction(op) ? pass_reduction(p) : (MlirValue){0};
+  return fr_graph_is_reduction(op) ? pass_reduction(p) : (MlirValue){0};
 }
 
 void fr_put_off_transpose(fr_layouts *layouts, MlirOperation op) {

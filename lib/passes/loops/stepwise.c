@@ -7,15 +7,6 @@ enum {
   CACHED_ELEMENTS = 4096, // of a factor that each step reads again, at no cost
 };
 
-static bool is_reduction(MlirOperation op) {
-  static const char *const names[] = {"graph.sum", "graph.prod",   "graph.max",
-                                      "graph.min", "graph.argmax", "graph.argmin"};
-  for (size_t i = 0; i < FR_COUNT(names); i++)
-    if (fr_op_is(op, names[i]))
-      return true;
-  return false;
-}
-
 bool fr_is_view_op(MlirOperation op) {
   return fr_op_is(op, "graph.reshape") || fr_op_is(op, "graph.transpose") ||
          fr_op_is(op, "graph.slice") || fr_op_is(op, "graph.broadcast");
@@ -52,7 +43,7 @@ bool fr_is_stepwise(MlirOperation op, size_t axis) {
     return axis != (size_t)fr_get_int(op, "axis");
   if (fr_op_is(op, "graph.gather"))
     return axis >= (size_t)fr_get_int(op, "axis") && axis < end_of_indexed_axes(op);
-  return fr_is_view_op(op) || fr_graph_is_elementwise(op) || is_reduction(op) ||
+  return fr_is_view_op(op) || fr_graph_is_elementwise(op) || fr_graph_is_reduction(op) ||
          fr_op_is(op, "graph.matmul");
 }
 
@@ -66,7 +57,7 @@ size_t fr_operand_axis(MlirOperation op, size_t axis, size_t operand) {
     return axis;
   if (fr_op_is(op, "graph.gather"))
     return operand ? broadcast_axis(&shape, end_of_indexed_axes(op) - axis) : FR_WHOLE;
-  if (is_reduction(op)) {
+  if (fr_graph_is_reduction(op)) {
     for (size_t i = 0; i < fr_graph_int_count(op, "axes"); i++)
       axis += (size_t)fr_graph_int_at(op, "axes", i) <= axis;
     return axis;
