@@ -53,6 +53,17 @@ def test_tilings_are_tried_apart_and_a_hang_loses_nothing(tmp_path):
     assert [list(goal["ferrule"]) for goal in outcome["goals"].values()] == [["default"]]
 
 
+def test_wgmma_is_tried_on_transposed_batches(tmp_path):
+    maker, report = ROOT / "tools" / "gpu_kit" / "make.py", tmp_path / "report.json"
+    options = "--targets", "sm_90a", "--rehearsal", "--only", "flipped_matmul"
+    python(maker, "--output", tmp_path, *options)
+    check = tmp_path / "check.py", "--seconds", 0, "--report", report, "--parts", "goals", "wgmma"
+    python(*check, env=settings_for("sm_90a"))
+    outcome = json.loads(report.read_text())
+    assert outcome["wgmma"] == "passed"
+    assert "wgmma-128x256x64-w8x1-s4" in outcome["goals"].popitem()[1]["ferrule"]
+
+
 def test_its_custom_ops_need_only_its_own_package(kit):
     settings = {**os.environ, "PYTHONPATH": str(kit / "python")}
     python(kit / "custom_ops.py", kit / "ops-cpu.fer", "cpu", env=settings)

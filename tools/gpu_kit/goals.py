@@ -56,9 +56,15 @@ def _attend(row: int, q: Any, k: Any, v: Any, is_causal: bool) -> Any:
     return softmax(k[:end] @ q[query] / math.sqrt(q.shape[-1])) @ v[:end]
 
 
+def _flipped_row(row: int, x: Any, y: Any) -> Any:
+    batch, line = divmod(row, x.shape[-1])
+    return y[batch] @ x[batch, :, line]
+
+
 # Each gives one row of the result.
 ROWS: dict[str, Any] = {
     "matmul": lambda row, x, y: x[row] @ y,
+    "flipped_matmul": _flipped_row,
     "attention": lambda row, *x: _attend(row, x[0], x[1], x[2], is_causal=True),
     "cached_attention": lambda row, *x: _attend(row, x[0], x[1], x[2], is_causal=False),
     "add": lambda row, x, y: x[row] + y[row],
@@ -76,8 +82,7 @@ class Operator:
         dtype, shapes = goal["dtype"], goal["shapes"]
         self.arrays = [to_storage(generated(x, i, 0), dtype) for i, x in enumerate(shapes)]
         self.arguments = [runtime.upload(each) for each in self.arrays]
-        width = shapes[1 if goal["function"] == "matmul" else 0][-1]
-        self.shape = (*shapes[0][:-1], width)
+        self.shape = tuple(goal["result"])
         count = math.prod(self.shape[:-1])
         values = [each.values().astype(np.float32, copy=False) for each in self.arrays]
         # An odd step meets different places in the tiles.

@@ -21,6 +21,7 @@ from recorder import Archive, Record
 PROGRAMS = Path(ferrule.__file__).parents[2] / "bin"
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matmul": F.matmul,
+    "flipped_matmul": lambda x, y: x.mT @ y.mT,
     "attention": lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True),
     "cached_attention": lambda q, k, v: F.scaled_dot_product_attention(q, k, v),
     "add": F.add,
@@ -31,7 +32,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def _goal(
-    function: str, shapes: Any, rivals: str, ratio: float = 0, dtype: str = "bfloat16"
+    function: str,
+    shapes: Any,
+    rivals: str,
+    ratio: float = 0,
+    dtype: str = "bfloat16",
+    result: Any = None,
 ) -> Record:
     """With a `ratio`, the first rival's time over Ferrule's should be at least that."""
     sizes = [*shapes[0], shapes[1][1]] if function == "matmul" else max(shapes[:2], key=sum)
@@ -40,6 +46,7 @@ def _goal(
         "name": name,
         "function": function,
         "shapes": shapes,
+        "result": result or shapes[0],
         "dtype": dtype,
         "rivals": rivals.split(),
         "ratio": ratio,
@@ -47,7 +54,13 @@ def _goal(
 
 
 def _matmul(m: int, k: int, n: int, *rest: Any) -> Record:
-    return _goal("matmul", [(m, k), (k, n)], *rest)
+    return _goal("matmul", [(m, k), (k, n)], *rest, result=(m, n))
+
+
+def _flipped_matmul(batches: int, m: int, k: int, n: int) -> Record:
+    """Both factors lie the other way round, which takes other descriptors and loads."""
+    shapes = [(batches, k, m), (batches, n, k)]
+    return _goal("flipped_matmul", shapes, "cuBLAS", result=(batches, m, n))
 
 
 def _operators() -> list[Record]:
@@ -61,6 +74,8 @@ def _operators() -> list[Record]:
     }
     return [
         _matmul(1000, 776, 328, "cuBLAS", 0, "float16"),
+        _matmul(1001, 777, 329, "cuBLAS"),
+        _flipped_matmul(6, 520, 392, 648),
         _matmul(16, 4096, 4096, "cuBLAS"),
         _matmul(1024, 1024, 1024, "cuBLAS Triton"),
         *(_matmul(size, size, size, "cuBLAS Triton", 0.9) for size in (4096, 8192)),
@@ -79,6 +94,7 @@ def _operators() -> list[Record]:
 def _rehearsals() -> list[Record]:
     return [
         _matmul(72, 64, 136, "cuBLAS"),
+        _flipped_matmul(2, 40, 24, 48),
         _goal("attention", [(1, 1, 40, 16)] * 3, "PyTorch", 0, "float16"),
         _goal("softmax", [(8, 64)], "copy PyTorch"),
     ]
@@ -127,6 +143,7 @@ def _run(program: str, *arguments: str, text: str = "", **settings: str) -> str:
 def _variants(function: str, target: str) -> dict[str, dict[str, str]]:
     """The compiler's settings for each. Those named wgmma... may hang a GPU."""
     variants: dict[str, dict[str, str]] = {"default": {}}
+    function = function.removeprefix("flipped_")
     if function not in ("matmul", "attention"):
         return variants
     wgmma = {"FERRULE_WGMMA": "1"}

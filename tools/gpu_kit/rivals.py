@@ -15,6 +15,7 @@ def torch_functions(torch: Any) -> dict[str, Callable[..., Any]]:
     nn = torch.nn.functional
     return {
         "matmul": torch.matmul,
+        "flipped_matmul": lambda x, y: x.mT @ y.mT,
         "softmax": lambda x: torch.softmax(x, -1),
         "layer_norm": lambda x, scale, shift: nn.layer_norm(x, scale.shape, scale, shift),
         "bias_gelu": lambda x, bias: nn.gelu(x + bias, approximate="tanh"),
