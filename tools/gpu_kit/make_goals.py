@@ -37,6 +37,7 @@ def _goal(
     rivals: str,
     ratio: float = 0,
     dtype: str = "bfloat16",
+    *,
     result: Any = None,
 ) -> Record:
     """With a `ratio`, the first rival's time over Ferrule's should be at least that."""
