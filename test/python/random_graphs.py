@@ -483,7 +483,11 @@ def compare(program, run, value, actual, noisy):
         np.testing.assert_array_equal(exact(actual), expected, err_msg=value.name)
         return
     spread = max(abs(state[value.name] - expected).max(initial=0) for state in noisy)
-    np.testing.assert_allclose(exact(actual), expected, 0, SAFETY * spread, err_msg=value.name)
+    # The noise of a few elements may by chance be less than the result's own rounding.
+    rounding = epsilon(value.dtype) / 2
+    np.testing.assert_allclose(
+        exact(actual), expected, rounding, SAFETY * spread, err_msg=value.name
+    )
 
 
 def check(seed, kind=Program, **options):
