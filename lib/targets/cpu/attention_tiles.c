@@ -36,9 +36,8 @@ static MlirValue row_offset(fr_emitter *each, const task *t) {
   return fr_index_scale(&each->b, fr_counter_of(each), t->tile.panel_width);
 }
 
-// Gives the length of a row.
-static int64_t pack_rows(fr_emitter *e, const task *t, MlirValue element, MlirValue counter,
-                         int64_t count) {
+static fr_tile_operand pack_rows(fr_emitter *e, const task *t, MlirValue element, MlirValue counter,
+                                 int64_t count) {
   unsigned lanes = t->a->lanes;
   int64_t length = fr_next_multiple(count, lanes);
   fr_emitter *key = open_keys(e, t, FR_NOTHING_CARRIED);
@@ -52,18 +51,40 @@ static int64_t pack_rows(fr_emitter *e, const task *t, MlirValue element, MlirVa
   fr_kernel_store(&each->b, values, t->rows, fr_index_add(&each->b, start, fr_counter_of(each)),
                   (MlirValue){0});
   fr_close_loops(e, each, FR_NOTHING_CARRIED);
-  return length;
+  MlirValue start_of_rows = fr_const_index(&e->b, 0);
+  return (fr_tile_operand){t->rows, start_of_rows, fr_const_index(&e->b, length)};
 }
 
-// `call` has all but the tile's own rows and offsets.
+// The block's keys or values, along whose elements `counter` runs. They are read where
+// they are if they are plain rows, at most `widest_apart` elements from each other.
+static fr_tile_operand find_rows(fr_emitter *e, const task *t, MlirValue element, MlirValue counter,
+                                 int64_t count, int64_t widest_apart) {
+  const fr_attention *a = t->a;
+  fr_access load;
+  if (!fr_match_access(fr_definer(element), &load) || load.mask.ptr)
+    return pack_rows(e, t, element, counter, count);
+  fr_estimate along_row = fr_estimate_body(e->arena, e->cpu, fr_owner_of(counter), counter);
+  fr_estimate along_keys = fr_estimate_body(e->arena, e->cpu, a->reduce, a->key_counter);
+  int64_t stride = fr_stride_in(&along_keys, load.offset);
+  if (fr_stride_in(&along_row, load.offset) != 1 || stride <= 0 || stride > widest_apart)
+    return pack_rows(e, t, element, counter, count);
+  fr_emitter *at = fr_nested_emitter(e, e->b);
+  fr_bind_uniform(at, a->key_counter, t->first_key);
+  fr_bind_uniform(at, counter, fr_const_index(&e->b, 0));
+  fr_tile_operand rows = {.buffer = fr_lanes_of(at, load.buffer).first};
+  rows.offset = fr_uniform_index(at, load.offset);
+  rows.stride = fr_const_index(&e->b, stride);
+  return rows;
+}
+
+// `call` has the operands of the whole product.
 static void multiply(fr_emitter *e, const task *t, fr_tile_call call, MlirValue rows) {
   fr_emitter *tile =
       fr_open_range(e, fr_index_ceildiv(&e->b, rows, t->tile.tile_rows), FR_NOTHING_CARRIED);
   fr_builder *b = &tile->b;
   MlirValue first;
   call.rows = fr_part_of(b, rows, t->tile.tile_rows, fr_counter_of(tile), &first);
-  call.lhs.buffer = t->rows;
-  call.lhs.offset = fr_index_mul(b, first, call.lhs.stride);
+  call.lhs.offset = fr_index_add(b, call.lhs.offset, fr_index_mul(b, first, call.lhs.stride));
   call.panels.offset = call.panels.stride = fr_const_index(b, 0);
   call.panel_count = fr_const_index(b, 1);
   int64_t depth = KEYS;
@@ -83,10 +104,9 @@ static MlirValue emit_truth(fr_builder *b, bool truth) {
 static MlirValue emit_scores(fr_emitter *e, const task *t, MlirValue peaks) {
   const fr_attention *a = t->a;
   fr_builder *b = &e->b;
-  int64_t length = pack_rows(e, t, a->key_element, fr_depth_counter(&t->tile), a->depth);
   fr_tile_call call = {
       .panels.buffer = t->queries, .sums.buffer = t->weights, .possible_rows = t->key_tiles};
-  call.lhs.stride = fr_const_index(b, length);
+  call.lhs = find_rows(e, t, a->key_element, fr_depth_counter(&t->tile), a->depth, INT64_MAX);
   call.lhs_column_stride = fr_const_index(b, 1);
   call.depth = fr_const_index(b, a->depth);
   call.continues = emit_truth(b, false);
@@ -139,13 +159,14 @@ static fr_running_softmax emit_block(fr_emitter *e, const task *t, fr_running_so
   state.total = emit_weights(e, t, shifts, state.total);
   scale_sums(e, t, factors);
 
-  int64_t length = pack_rows(e, t, a->value, a->column_counter, a->width);
   fr_tile_call call = {.panels.buffer = t->weights,
                        .sums.buffer = t->sums,
                        .depth = t->keys,
                        .possible_rows = fr_tile_heights(&t->tile, a->width)};
+  // Each tile reads a little of every row, and rows that lie far apart evict each other from L1.
+  call.lhs = find_rows(e, t, a->value, a->column_counter, a->width, a->width);
+  call.lhs_column_stride = call.lhs.stride;
   call.lhs.stride = fr_const_index(b, 1);
-  call.lhs_column_stride = fr_const_index(b, length);
   call.continues = emit_truth(b, true);
   multiply(e, t, call, fr_const_index(b, a->width));
   return state;

@@ -124,7 +124,11 @@ static void spread_lanes(fr_emitter *e, MlirOperation op, size_t counter,
     MlirValue own = fr_part_of(b, length, chunk, fr_argument(b->block, i), &begin);
     end = fr_index_add(b, begin, own);
   }
-  fr_emit_in_lanes(task, op, counter, estimate, begin, end);
+  // Narrow vectors need more steps side by side, to hide the latency of a function such as exp.
+  fr_estimate unrolled = *estimate;
+  if (!estimate->has_loops && !e->cpu->has_mask_registers)
+    unrolled.code_size /= 3;
+  fr_emit_in_lanes(task, op, counter, &unrolled, begin, end);
   if (!estimate->has_loops && transposed == SIZE_MAX)
     fr_stream_large_outputs(e, mlirBlockGetParentOperation(b->block), rows, length);
 }

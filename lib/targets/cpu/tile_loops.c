@@ -59,8 +59,8 @@ static void prefetch_range(fr_builder *b, const tile *t, MlirValue offset, int64
 static void prefetch_ahead(fr_builder *b, const tile *t, MlirValue k, unsigned terms) {
   int64_t width = t->product->panel_width, fetchers = t->kind->fetchers;
   bool is_full = t->rows == t->product->tile_rows;
-  bool has_time = t->kind->unroll == 1 || (fetchers && t->rows <= t->product->tile_rows / 2);
-  for (unsigned p = 0; has_time && p < t->panels; p++) {
+  // In an unrolled loop these only get in the way of the hardware's own prefetching.
+  for (unsigned p = 0; t->kind->unroll == 1 && p < t->panels; p++) {
     MlirValue own = advance(b, t->starts[p], k, width);
     prefetch_range(b, t, plus(b, own, PREFETCH_BYTES / (int64_t)fr_dtype_size(t->stored)),
                    terms * width, false);
