@@ -94,6 +94,16 @@ static void prefetch_one_row_on(fr_emitter *e, MlirOperation loop) {
   }
 }
 
+// As the end of a row is, after its whole vectors.
+static bool is_masked(MlirOperation loop) {
+  FR_FOR_EACH_OP(op, fr_body(loop, 0)) {
+    fr_access access;
+    if (plain_lanes(op, &access))
+      return false;
+  }
+  return true;
+}
+
 void fr_prefetch_next_rows(fr_emitter *e, MlirOperation grid) {
   MlirOperation busiest = {0};
   double most = BUSY_LOOP;
@@ -103,7 +113,7 @@ void fr_prefetch_next_rows(fr_emitter *e, MlirOperation grid) {
       continue;
     loops++;
     double cycles = fr_estimate_body(e->arena, e->cpu, op, (MlirValue){0}).cycles;
-    if (cycles > most) {
+    if (cycles > most && !is_masked(op)) {
       most = cycles;
       busiest = op;
     }

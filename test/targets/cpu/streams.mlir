@@ -37,3 +37,15 @@ func.func @the_busiest_pass_fetches_the_next_row(%x: !rows) -> tensor<4096xf32> 
   %4 = graph.sum %3 axes = [1] : !rows -> tensor<4096xf32>
   return %4 : tensor<4096xf32>
 }
+
+!any = tensor<?x?xf32, #graph.sizes<m, n>>
+!each = tensor<?xf32, #graph.sizes<m>>
+
+// CHECK-LABEL: kernel.func @sum_3(
+// CHECK: kernel.prefetch
+// CHECK: math.exp
+func.func @so_does_a_row_of_any_length(%x: !any) -> !each {
+  %0 = graph.exp %x : !any -> !any
+  %1 = graph.sum %0 axes = [1] : !any -> !each
+  return %1 : !each
+}
