@@ -1,6 +1,5 @@
 """scan, while_loop and cond, against the Python loops that they stand for."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from ferrule.errors import ArgumentError, BoundsError, DTypeError, ShapeError
 from ferrule.graph import BufferType, Graph, TensorType, ops
 from ferrule.tensor import Tensor
 from harness import (
-    ROOT,
     assert_near,
     assert_same,
     build,
@@ -241,11 +239,6 @@ def test_eager_code_is_kept_and_sees_what_the_function_closes_over():
                 lambda c, x, scale=scale: (c + x * scale, None), 0.0, np.ones(length, np.float32)
             )
             assert_same(last, scale * length)
-
-
-def test_the_manuals_example():
-    block = re.findall(r"```python\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.DOTALL)[0]
-    exec(block, {"__name__": "manual"})
 
 
 def test_collatz():

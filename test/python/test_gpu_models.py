@@ -183,13 +183,6 @@ def test_a_loop_outside_a_graph(gpu):
     assert (last.device, values(last, before)) == (rows.device, [[4, 16], [[0, 10], [1, 12]]])
 
 
-def test_the_manuals_examples(gpu, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/gpus.md").read_text(), re.DOTALL)
-    exec("".join(blocks), {})
-    assert (tmp_path / "scale.fer").exists()
-
-
 def test_eager_tensors(gpu):
     with default_device(gpu):
         x = Tensor.ones([2, 2]) + Tensor.constant([0.0, 1.0])

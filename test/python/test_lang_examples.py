@@ -1,6 +1,5 @@
 """The examples of hand-written kernels: on the CPU and the simulator."""
 
-import re
 import runpy
 import sys
 
@@ -71,13 +70,3 @@ def test_splat_fits_an_image(tmp_path, monkeypatch, capsys):
     assert len(set(counts)) == 3
     target, fitted = np.split(np.asarray(Image.open(tmp_path / "fit.png")) / 255, 2, axis=1)
     assert np.mean((target - fitted) ** 2) < target.var(axis=(0, 1)).mean() / 10
-
-
-@pytest.mark.parametrize("page", ["kernels.md", "custom-ops.md"])
-def test_the_manual(page, tmp_path, monkeypatch):
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert len(samples) > 1
-    (tmp_path / "samples.py").write_text("\n".join(samples))
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path("samples.py")

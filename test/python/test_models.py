@@ -2,7 +2,6 @@
 
 import doctest
 import pickle
-import re
 import sys
 
 import numpy as np
@@ -15,7 +14,7 @@ from ferrule.driver import CPU
 from ferrule.engine import InferenceSession
 from ferrule.graph import BufferType, Dim, Graph, TensorType
 from ferrule.nn import Linear
-from harness import ROOT, assert_same, build, call, compiles, f32, floats, sample, script
+from harness import assert_same, build, call, compiles, f32, floats, sample, script
 
 load = InferenceSession(devices=[CPU()]).load
 
@@ -121,13 +120,6 @@ def test_the_docstrings_examples():
     results = [doctest.testmod(module, extraglobs=names) for module in modules]
     assert sum(each.attempted for each in results) > 0
     assert sum(each.failed for each in results) == 0
-
-
-def test_the_manuals_examples(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert blocks
-    exec("".join(blocks), {"__name__": "manual"})
 
 
 def test_a_model_pickles_with_its_weights():

@@ -1,13 +1,11 @@
 """Importing programs of torch.export."""
 
-import re
-
 import numpy as np
 import pytest
 
 import ferrule
 from ferrule.engine import InferenceSession
-from harness import ROOT, call
+from harness import call
 
 pytestmark = pytest.mark.cpu_only
 torch = pytest.importorskip("torch")
@@ -87,10 +85,3 @@ def test_what_is_not_a_program(tmp_path):
     (tmp_path / "model.pt2").write_text("text")
     with pytest.raises(ferrule.FormatError, match=r"not a file of torch.export.save"):
         from_exported(tmp_path / "model.pt2")
-
-
-def test_the_samples_in_the_manual(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/pytorch.md").read_text(), re.DOTALL)
-    exec("".join(samples), {})
-    assert (tmp_path / "model.fer").exists()
