@@ -484,7 +484,7 @@ def compare(program, run, value, actual, noisy):
         return
     spread = max(abs(state[value.name] - expected).max(initial=0) for state in noisy)
     # The noise of a few elements may by chance be less than the result's own rounding.
-    rounding = epsilon(value.dtype) / 2
+    rounding = epsilon(value.dtype) / 2 if value.dtype in FLOATS else 0
     np.testing.assert_allclose(
         exact(actual), expected, rounding, SAFETY * spread, err_msg=value.name
     )
