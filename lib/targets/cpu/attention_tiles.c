@@ -66,7 +66,8 @@ static fr_tile_operand find_rows(fr_emitter *e, const task *t, MlirValue element
   fr_estimate along_row = fr_estimate_body(e->arena, e->cpu, fr_owner_of(counter), counter);
   fr_estimate along_keys = fr_estimate_body(e->arena, e->cpu, a->reduce, a->key_counter);
   int64_t stride = fr_stride_in(&along_keys, load.offset);
-  if (fr_stride_in(&along_row, load.offset) != 1 || stride <= 0 || stride > widest_apart)
+  if (!isfinite(along_row.cycles + along_keys.cycles) ||
+      fr_stride_in(&along_row, load.offset) != 1 || stride <= 0 || stride > widest_apart)
     return pack_rows(e, t, element, counter, count);
   fr_emitter *at = fr_nested_emitter(e, e->b);
   fr_bind_uniform(at, a->key_counter, t->first_key);
