@@ -30,7 +30,8 @@ SAFETY = 10
 def _scattered(x, key, updates, add):
     result = np.array(x)
     if add:
-        np.add.at(result, key, updates)
+        # Left to broadcast the updates itself, add.at may read past their end.
+        np.add.at(result, key, np.broadcast_to(updates, result[key].shape).copy())
     else:
         result[key] = updates
     return result
