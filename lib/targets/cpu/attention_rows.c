@@ -115,8 +115,7 @@ void fr_attend_by_rows(fr_emitter *e, const fr_attention *a) {
   fr_running_softmax state = fr_empty_softmax(b, fr_type(a->score));
   MlirValue carries[] = {state.peak, state.total}, shift;
   fr_carried carried = {carries, FR_COUNT(carries)};
-  fr_span blocks = {fr_const_index(b, 0), fr_index_ceildiv(b, keys, KEYS), 1, false};
-  fr_emitter *block = fr_open_span(e, none, blocks, carried);
+  fr_emitter *block = fr_open_range(e, fr_index_ceildiv(b, keys, KEYS), carried);
   b = &block->b;
   t.keys = fr_part_of(b, keys, KEYS, fr_counter_of(block), &t.first_key);
   state = (fr_running_softmax){carries[0], carries[1]};

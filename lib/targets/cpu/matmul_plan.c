@@ -12,7 +12,6 @@ enum {
   SHORT_SUM = 128,
   MOST_DEPTH = 1024,
   SHORTEST_STRETCH = 64, // that is worth a trip of the sums through memory
-  CACHE_LINE = 64,
 };
 
 static size_t rank_of(const fr_matmul *m) { return fr_operand_count(m->product.parallel); }
@@ -151,11 +150,9 @@ static unsigned choose_fetchers(const fr_cpu *cpu, const fr_matmul *m, int64_t r
   int64_t size = (int64_t)fr_dtype_size(layout.dtype), count = fr_static_count(&layout);
   if (count != FR_DYNAMIC && count * size <= cpu->l2_bytes / 4)
     return 0;
-  int64_t lines = m->product.panel_width * size * m->kind.unroll / CACHE_LINE;
-  unsigned fetchers = lines >= 4 ? 4 : lines >= 2 ? 2 : 1;
-  while (m->kind.unroll > 1 && fetchers > 2 && rows < (int64_t)fetchers * m->product.tile_rows)
-    fetchers /= 2;
-  return fetchers;
+  int64_t lines = m->product.panel_width * size * m->kind.unroll / FR_CACHE_LINE;
+  bool has_few_tiles = m->kind.unroll > 1 && rows < (int64_t)4 * m->product.tile_rows;
+  return lines >= 4 && !has_few_tiles ? 4 : lines >= 2 ? 2 : 1;
 }
 
 bool fr_plan_matmul(fr_emitter *e, MlirOperation op, bool is_nested, fr_matmul *m) {

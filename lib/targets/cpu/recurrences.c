@@ -7,7 +7,6 @@
 enum {
   STEP_CYCLES = 200, // the least that a block takes for a step
   STEPS_AHEAD = 2,
-  CACHE_LINE = 64,
 };
 
 // Of the start of each row's part, with the other counters at 0.
@@ -26,7 +25,8 @@ static void prefetch(fr_emitter *ahead, MlirOperation stage, MlirOperation op,
   fr_estimate along_rows = fr_estimate_body(e->arena, e->cpu, stage, row);
   int64_t stride = fr_stride_in(&along_rows, access->offset);
   if (stride) {
-    int64_t line = CACHE_LINE / (int64_t)fr_dtype_size(fr_layout_of(fr_type(access->buffer)).dtype);
+    int64_t line =
+        FR_CACHE_LINE / (int64_t)fr_dtype_size(fr_layout_of(fr_type(access->buffer)).dtype);
     MlirValue step = fr_const_index(&e->b, stride > 0 && stride < line ? line / stride : 1);
     MlirValue end = fr_index_add(&e->b, fr_uniform_index(e, fr_operand(stage, 0)), step);
     fr_loop rows =
@@ -55,7 +55,7 @@ static void prefetch_slices(fr_emitter *step, MlirOperation ordered) {
         continue;
       int64_t stride = fr_stride_in(&along_steps, access.offset);
       if (stride == FR_STRIDE_UNKNOWN ||
-          (stride != FR_STRIDE_IRREGULAR && llabs(stride) > CACHE_LINE))
+          (stride != FR_STRIDE_IRREGULAR && llabs(stride) > FR_CACHE_LINE))
         prefetch(ahead, stage, ops.items[i], &access);
     }
   }

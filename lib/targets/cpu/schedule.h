@@ -5,6 +5,8 @@
 #include "lib/targets/cpu/cpu.h"
 #include "lib/targets/lanes/lanes.h"
 
+enum { FR_CACHE_LINE = 64 };
+
 // parts.c
 int64_t fr_next_multiple(int64_t count, int64_t unit);
 // A loop from 0 to `end`.

@@ -3,7 +3,6 @@
 #include "lib/targets/llvm/passes.h"
 
 enum {
-  CACHE_LINE = 64,
   // An output as large as a last-level cache would be gone from it before anything read it.
   STREAMED_BYTES = 32 << 20,
   SHORTEST_STREAMED_RUN = 1024, // elements; a line that is written in two ways is slow
@@ -50,7 +49,8 @@ void fr_stream_large_outputs(fr_emitter *e, MlirOperation grid, MlirValue rows, 
   for (size_t i = 0; i < stores.count; i++) {
     MlirOperation store = stores.items[i];
     fr_access access;
-    if (plain_lanes(store, &access) * element_size(&access) < (int64_t)e->cpu->vector_bytes ||
+    int64_t lanes = plain_lanes(store, &access);
+    if (lanes * element_size(&access) < (int64_t)e->cpu->vector_bytes ||
         is_read(fr_buffer_source(access.buffer)))
       continue;
     fr_builder b = fr_builder_before(grid);
@@ -87,7 +87,7 @@ static void prefetch_one_row_on(fr_emitter *e, MlirOperation loop) {
     int64_t count = fr_static_count(&layout), size = element_size(&access);
     b = fr_builder_before(op);
     for (int64_t at = 0; at < lanes && (count == FR_DYNAMIC || count * size > e->cpu->l2_bytes);
-         at += CACHE_LINE / size) {
+         at += FR_CACHE_LINE / size) {
       MlirValue ahead = fr_index_add(&b, length, fr_const_index(&b, at));
       fr_prefetch(&b, access.buffer, fr_index_add(&b, access.offset, ahead), false);
     }

@@ -7,7 +7,6 @@
 enum {
   MOST_SUMS = 32,
   FEWEST_SUMS = 8, // that keep two multipliers busy, each with a latency of four
-  CACHE_LINE = 64,
   PREFETCH_BYTES = 1024,
 };
 
@@ -51,7 +50,7 @@ static MlirValue lhs_offset(fr_builder *b, const tile *t, unsigned row, MlirValu
 
 static void prefetch_range(fr_builder *b, const tile *t, MlirValue offset, int64_t count,
                            bool is_distant) {
-  for (int64_t at = 0; at < count; at += CACHE_LINE / (int64_t)fr_dtype_size(t->stored))
+  for (int64_t at = 0; at < count; at += FR_CACHE_LINE / (int64_t)fr_dtype_size(t->stored))
     fr_prefetch(b, t->in[FR_TILE_PANELS], plus(b, offset, at), is_distant);
 }
 
