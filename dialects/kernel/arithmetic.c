@@ -39,6 +39,10 @@ MlirValue fr_index_add(fr_builder *b, MlirValue x, MlirValue y) {
   return is_constant(x, 0) ? y : is_constant(y, 0) ? x : fr_binary(b, "arith.addi", x, y);
 }
 
+MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y) {
+  return y ? fr_index_add(b, x, fr_const_int(b, fr_type(x), y)) : x;
+}
+
 MlirValue fr_index_sub(fr_builder *b, MlirValue x, MlirValue y) {
   int64_t p, q, difference;
   if (fr_match_int(x, &p) && fr_match_int(y, &q) && !__builtin_sub_overflow(p, q, &difference))

@@ -89,6 +89,7 @@ MlirValue fr_to_index(fr_builder *b, MlirValue value);
 bool fr_match_index(MlirValue value, int64_t *out);
 MlirValue fr_without_rebinds(MlirValue value);
 MlirValue fr_index_add(fr_builder *b, MlirValue x, MlirValue y);
+MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_index_sub(fr_builder *b, MlirValue x, MlirValue y);
 MlirValue fr_index_mul(fr_builder *b, MlirValue x, MlirValue y);
 MlirValue fr_index_min(fr_builder *b, MlirValue x, MlirValue y);

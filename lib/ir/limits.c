@@ -88,9 +88,8 @@ static fr_status scan(scanner *s) {
 }
 
 fr_status fr_screen_text(const char *text, size_t size, const char *file, size_t *skipped) {
-  static const char utf8_mark[] = "\xef\xbb\xbf";
   fr_bytes all = {text, size};
-  *skipped = fr_bytes_start_with(all, utf8_mark) ? strlen(utf8_mark) : 0;
+  *skipped = size - fr_without_byte_order_mark(all).size;
   if (fr_bytes_start_with(all, "\xff\xfe") || fr_bytes_start_with(all, "\xfe\xff"))
     return fr_status_create(FR_CODE_FORMAT, "%s: the text is UTF-16; save it as UTF-8", file);
   if (!size || fr_bytes_start_with(all, "ML\xefR"))

@@ -80,7 +80,7 @@ int64_t fr_atom_weight(fr_atom atom) {
   return atom.kind == FR_ATOM_SYMBOL ? 1 : integer_at(atom.attr, 0) / WEIGHT_UNIT;
 }
 
-static int64_t weight_of(fr_size x) {
+int64_t fr_size_weight(fr_size x) {
   int64_t weight = 0;
   for (size_t t = 0; t < fr_size_term_count(x); t++)
     for (size_t f = 0; f < fr_size_degree(x, t); f++)
@@ -129,7 +129,8 @@ fr_size fr_size_new_atom(fr_atom_kind kind, fr_size x, fr_size y) {
   MlirContext context = mlirAttributeGetContext(x.terms.ptr ? x.terms : y.terms);
   bool swap = (kind == FR_ATOM_MIN || kind == FR_ATOM_MAX) &&
               compare_attrs(fr_size_to_attr(context, x), fr_size_to_attr(context, y)) > 0;
-  return make_atom(context, kind, 1 + weight_of(x) + weight_of(y), swap ? y : x, swap ? x : y);
+  return make_atom(context, kind, 1 + fr_size_weight(x) + fr_size_weight(y), swap ? y : x,
+                   swap ? x : y);
 }
 
 fr_size fr_size_index(MlirContext context, int64_t number, fr_size extent) {

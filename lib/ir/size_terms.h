@@ -23,6 +23,8 @@ typedef struct fr_atom {
 
 // The number of atoms in its text, itself included.
 int64_t fr_atom_weight(fr_atom atom);
+// The sum of its atoms' weights.
+int64_t fr_size_weight(fr_size x);
 
 size_t fr_size_term_count(fr_size x);
 int64_t fr_size_coefficient(fr_size x, size_t term);

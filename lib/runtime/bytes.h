@@ -19,6 +19,12 @@ static inline bool fr_bytes_start_with(fr_bytes bytes, const char *prefix) {
   return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
 }
 
+static inline fr_bytes fr_without_byte_order_mark(fr_bytes text) {
+  static const char mark[] = "\xef\xbb\xbf";
+  size_t size = sizeof mark - 1;
+  return fr_bytes_start_with(text, mark) ? (fr_bytes){text.data + size, text.size - size} : text;
+}
+
 // An unsigned number of up to 8 bytes, at any alignment.
 static inline uint64_t fr_load_unsigned(const char *data, size_t size) {
   uint64_t value = 0;

@@ -159,11 +159,6 @@ typedef struct new_file {
   bool is_named;
 } new_file;
 
-static int folder_length(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? (int)(slash - path) + 1 : 0;
-}
-
 // Creates the file if there is none yet. Unlike mkstemp, this follows the umask.
 static bool give_name(new_file *file) {
   static atomic_uint serial;
@@ -171,8 +166,8 @@ static bool give_name(new_file *file) {
   (void)snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", file->descriptor);
   do {
     file->name.size = 0;
-    fr_text_format(&file->name, "%.*s.ferrule-%d-%u.tmp", folder_length(file->target), file->target,
-                   getpid(), serial++);
+    fr_text_format(&file->name, "%.*s.ferrule-%d-%u.tmp", fr_folder_length(file->target),
+                   file->target, getpid(), serial++);
     if (file->name.failed)
       return false;
     if (file->descriptor >= 0) {
@@ -186,7 +181,7 @@ static bool give_name(new_file *file) {
 }
 
 static bool create(new_file *file) {
-  fr_text_format(&file->name, "%.*s.", folder_length(file->target), file->target);
+  fr_text_format(&file->name, "%.*s.", fr_folder_length(file->target), file->target);
   if (!file->name.failed && access("/proc/self/fd", X_OK) == 0)
     file->descriptor = open(file->name.data, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
   return file->descriptor >= 0 || give_name(file);

@@ -12,6 +12,12 @@ static inline const char *fr_temporary_folder(void) {
   return folder && *folder ? folder : "/tmp";
 }
 
+// With its last slash.
+static inline int fr_folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash - path) + 1 : 0;
+}
+
 // Maps a regular file read-only; reads anything else, such as a pipe, to its end.
 fr_status fr_file_map(const char *path, fr_buffer **out);
 // Takes `part` of a mapped file out of the resident set. It can still be read.

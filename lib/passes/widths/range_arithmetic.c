@@ -52,20 +52,12 @@ static fr_size larger(fr_size x, fr_size y) {
   return fr_size_is(x, 0) || fr_size_same(x, y) ? y : fr_size_is(y, 0) ? x : fr_size_max(x, y);
 }
 
-static int64_t weight_of(fr_size x) {
-  int64_t weight = 0;
-  for (size_t t = 0; t < fr_size_term_count(x); t++)
-    for (size_t f = 0; f < fr_size_degree(x, t); f++)
-      weight += fr_atom_weight(fr_size_atom(x, t, f));
-  return weight;
-}
-
 // Either is a bound. The minimum of two polynomials is seldom tighter than the simpler of them, and
 // would double the cases of every proof that it enters.
 static fr_size smaller(fr_size x, fr_size y) {
   if (!fr_size_is_known(x) || !fr_size_is_known(y))
     return fr_size_is_known(x) ? x : y;
-  int64_t one = weight_of(x), other = weight_of(y);
+  int64_t one = fr_size_weight(x), other = fr_size_weight(y);
   if (x.terms.ptr == y.terms.ptr || one + other == 1)
     return fr_size_min(x, y);
   // A large constant is a type's limit, which no guard could satisfy.

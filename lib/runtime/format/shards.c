@@ -6,20 +6,14 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
-static fr_bytes without_mark(fr_bytes file) {
-  size_t mark = fr_bytes_start_with(file, byte_order_mark) ? strlen(byte_order_mark) : 0;
-  return (fr_bytes){file.data + mark, file.size - mark};
-}
-
 // A header's length may start with the byte of a brace too, but it has zeros.
 static bool is_index(fr_bytes file) {
-  return file.size >= 8 && !memchr(file.data, 0, 8) && fr_bytes_start_with(without_mark(file), "{");
+  return file.size >= 8 && !memchr(file.data, 0, 8) &&
+         fr_bytes_start_with(fr_without_byte_order_mark(file), "{");
 }
 
 fr_status fr_read_shard_index(fr_allocations *owner, fr_bytes index, const fr_json **weight_map) {
-  fr_bytes text = without_mark(index);
+  fr_bytes text = fr_without_byte_order_mark(index);
   const fr_json *root = NULL;
   FR_TRY(fr_json_parse(owner, text.data, text.size, &root));
   *weight_map = fr_json_member(root, "weight_map", FR_JSON_OBJECT);
@@ -34,13 +28,7 @@ fr_status fr_read_shard_index(fr_allocations *owner, fr_bytes index, const fr_js
   return FR_OK;
 }
 
-static fr_status open_single(const char *path, fr_safetensors **out) {
-  fr_buffer *file;
-  FR_TRY(fr_file_map(path, &file));
-  fr_status status = fr_safetensors_open_part(file, fr_buffer_bytes(file), out);
-  fr_buffer_release(file);
-  return fr_status_prefix(status, "%s", path);
-}
+static fr_status open_file(const char *path, bool may_be_index, fr_safetensors **out);
 
 // Links are not followed: a model hub's cache keeps the files that they lead to under other names.
 static fr_status find_shard(fr_safetensors *all, const char *index_path, const char *name,
@@ -48,10 +36,9 @@ static fr_status find_shard(fr_safetensors *all, const char *index_path, const c
   for (*out = all->next_shard; *out; *out = (*out)->next_shard)
     if (strcmp((*out)->shard_name, name) == 0)
       return FR_OK;
-  const char *slash = strrchr(index_path, '/');
   fr_text path = {0};
-  fr_text_format(&path, "%.*s%s", slash ? (int)(slash - index_path) + 1 : 0, index_path, name);
-  fr_status status = path.failed ? fr_status_out_of_memory() : open_single(path.data, out);
+  fr_text_format(&path, "%.*s%s", fr_folder_length(index_path), index_path, name);
+  fr_status status = path.failed ? fr_status_out_of_memory() : open_file(path.data, false, out);
   fr_text_release(&path);
   if (!*out)
     return status;
@@ -94,12 +81,12 @@ static fr_status open_index(const char *path, fr_bytes index, fr_safetensors **o
   return status;
 }
 
-static fr_status open_file(const char *path, fr_safetensors **out) {
+static fr_status open_file(const char *path, bool may_be_index, fr_safetensors **out) {
   fr_buffer *file;
   FR_TRY(fr_file_map(path, &file));
   fr_bytes bytes = fr_buffer_bytes(file);
-  fr_status status =
-      is_index(bytes) ? open_index(path, bytes, out) : fr_safetensors_open_part(file, bytes, out);
+  fr_status status = may_be_index && is_index(bytes) ? open_index(path, bytes, out)
+                                                     : fr_safetensors_open_part(file, bytes, out);
   fr_buffer_release(file);
   return fr_status_prefix(status, "%s", path);
 }
@@ -112,7 +99,7 @@ static fr_status open_folder(const char *folder, fr_text *path, fr_safetensors *
     if (path->failed)
       return fr_status_out_of_memory();
     if (stat(path->data, &(struct stat){0}) == 0)
-      return open_file(path->data, out);
+      return open_file(path->data, true, out);
   }
   return fr_status_create(FR_CODE_IO, "the folder %s has neither %s nor %s", folder, names[0],
                           names[1]);
@@ -122,7 +109,7 @@ fr_status fr_safetensors_open(const char *path, fr_safetensors **out) {
   *out = NULL;
   struct stat info;
   if (!path || stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
-    return open_file(path, out);
+    return open_file(path, true, out);
   fr_text inside = {0};
   fr_status status = open_folder(path, &inside, out);
   fr_text_release(&inside);

@@ -16,10 +16,8 @@ typedef struct task {
 static fr_emitter *open_keys(fr_emitter *e, const task *t, unsigned lanes, fr_carried carried) {
   fr_span span = {fr_const_index(&e->b, 0), t->keys, lanes, lanes > 1};
   fr_emitter *each = fr_open_span(e, (MlirValue){0}, span, carried);
-  fr_lanes key = {.first = fr_index_add(&each->b, t->first_key, fr_counter_of(each))};
-  if (lanes > 1)
-    key.stride = fr_const_index(&each->b, 1);
-  fr_bind(each, t->a->key_counter, key);
+  MlirValue key = fr_index_add(&each->b, t->first_key, fr_counter_of(each));
+  fr_bind_positions(each, t->a->key_counter, key, lanes);
   return each;
 }
 

@@ -23,13 +23,11 @@ static MlirValue counter_at(const fr_matmul *m, size_t i) {
   return fr_argument(fr_body(m->product.parallel, 0), i);
 }
 
-static size_t rank_of(const fr_matmul *m) { return fr_operand_count(m->product.parallel); }
-
 static void bind_row(fr_emitter *e, const fr_matmul *m, MlirValue row) {
   size_t outermost = 0;
-  while (outermost < rank_of(m) && !m->product.is_row[outermost])
+  while (outermost < fr_matmul_rank(m) && !m->product.is_row[outermost])
     outermost++;
-  for (size_t i = rank_of(m); i-- > outermost;) {
+  for (size_t i = fr_matmul_rank(m); i-- > outermost;) {
     if (!m->product.is_row[i])
       continue;
     MlirValue extent = fr_uniform_index(e, fr_operand(m->product.parallel, i));
@@ -99,8 +97,7 @@ static void emit_epilogue(fr_emitter *e, const task *t, MlirValue first_row, Mli
     fr_emitter *body = fr_open_span(row, (MlirValue){0}, spans[i], FR_NOTHING_CARRIED);
     fr_builder *b = &body->b;
     MlirValue column = fr_index_add(b, t->block.first_column, fr_counter_of(body));
-    fr_bind(body, fr_column_counter(product),
-            (fr_lanes){.first = column, .stride = fr_const_index(b, 1)});
+    fr_bind_positions(body, fr_column_counter(product), column, spans[i].lanes);
     MlirValue sums =
         fr_kernel_load(b, fr_lanes_type(fr_type(fr_result(product->reduce, 0)), spans[i].lanes),
                        t->sums, fr_index_add(b, start, fr_counter_of(body)), (MlirValue){0});
@@ -272,7 +269,7 @@ static void emit_grid(fr_emitter *e, const fr_matmul *m) {
   fr_builder *b = &e->b;
   MlirValue extents[FR_MAX_RANK];
   size_t rank = 0;
-  for (size_t i = 0; i < rank_of(m); i++)
+  for (size_t i = 0; i < fr_matmul_rank(m); i++)
     if (is_batch(m, i))
       extents[rank++] = fr_uniform_index(e, fr_operand(m->product.parallel, i));
   // Tasks that follow each other share their weights. Without any, each thread should get its share
@@ -290,7 +287,7 @@ static void emit_grid(fr_emitter *e, const fr_matmul *m) {
 
   fr_emitter *body = fr_open_grid(e, (fr_values){extents, rank + 2}, cost);
   rank = 0;
-  for (size_t i = 0; i < rank_of(m); i++)
+  for (size_t i = 0; i < fr_matmul_rank(m); i++)
     if (is_batch(m, i))
       fr_bind_uniform(body, counter_at(m, i), fr_argument(body->b.block, rank++));
   emit_task(body, m, fr_argument(body->b.block, across), fr_argument(body->b.block, down));
@@ -301,7 +298,7 @@ bool fr_emit_matmul(fr_emitter *e, MlirOperation op) {
   if (!fr_plan_matmul(e, op, true, &m) || !m.packed.ptr)
     return false;
   fr_emitter *at = fr_nested_emitter(e, e->b);
-  for (size_t i = 0; i < rank_of(&m); i++)
+  for (size_t i = 0; i < fr_matmul_rank(&m); i++)
     if (is_batch(&m, i))
       at = fr_open_span(at, counter_at(&m, i), fr_whole_counter(at, op, i), FR_NOTHING_CARRIED);
   fr_emitter *columns =

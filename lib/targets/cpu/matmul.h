@@ -53,6 +53,10 @@ typedef struct fr_matmul {
   size_t only_row; // otherwise the row counter; SIZE_MAX if there is none
 } fr_matmul;
 
+static inline size_t fr_matmul_rank(const fr_matmul *m) {
+  return fr_operand_count(m->product.parallel);
+}
+
 // matmul_plan.c
 // False unless `op` is a matrix product. One that `is_nested` runs inside another loop's task.
 bool fr_plan_matmul(fr_emitter *e, MlirOperation op, bool is_nested, fr_matmul *out);

@@ -14,8 +14,6 @@ enum {
   SHORTEST_STRETCH = 64, // that is worth a trip of the sums through memory
 };
 
-static size_t rank_of(const fr_matmul *m) { return fr_operand_count(m->product.parallel); }
-
 // The tiles read the left factor in place if it is one load, with even steps along the depth.
 static void find_plain_lhs(fr_emitter *e, fr_matmul *m) {
   const fr_product *product = &m->product;
@@ -26,7 +24,7 @@ static void find_plain_lhs(fr_emitter *e, fr_matmul *m) {
       fr_stride_in_run(e->arena, product, &m->runs, load.offset) == FR_STRIDE_IRREGULAR ||
       (m->runs.length && m->runs.length < SHORTEST_STRETCH))
     return;
-  for (size_t i = 0; i < rank_of(m); i++) {
+  for (size_t i = 0; i < fr_matmul_rank(m); i++) {
     if (!product->is_row[i])
       continue;
     MlirValue counter = fr_argument(fr_body(product->parallel, 0), i);
@@ -106,7 +104,7 @@ static double static_or_one(MlirValue extent) {
 static int64_t choose_task_columns(const fr_matmul *m, int64_t most) {
   const fr_product *product = &m->product;
   double elements = 1;
-  for (size_t i = 0; i < rank_of(m); i++)
+  for (size_t i = 0; i < fr_matmul_rank(m); i++)
     elements *= static_or_one(fr_operand(product->parallel, i));
   double rows = fmin(static_or_one(m->rows), (double)m->task_rows);
   // A tile of one row takes several panels.
@@ -161,7 +159,7 @@ bool fr_plan_matmul(fr_emitter *e, MlirOperation op, bool is_nested, fr_matmul *
   if (!fr_match_product(e->arena, e->cpu, op, &m->product))
     return false;
   m->rows = fr_const_index(&e->b, 1);
-  for (size_t i = 0; i < rank_of(m); i++)
+  for (size_t i = 0; i < fr_matmul_rank(m); i++)
     if (product->is_row[i])
       m->rows = fr_index_mul(&e->b, m->rows, fr_uniform_index(e, fr_operand(op, i)));
   m->columns = fr_uniform_index(e, fr_operand(op, product->column));

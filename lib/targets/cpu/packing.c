@@ -12,9 +12,8 @@ static fr_emitter *open_steps(fr_emitter *e, MlirValue end, unsigned step) {
 MlirValue fr_along_lanes(fr_emitter *e, MlirValue value, MlirValue counter, MlirValue first,
                          MlirValue mask, unsigned lanes) {
   e = fr_nested_emitter(e, e->b);
-  e->lanes = lanes;
   e->mask = mask;
-  fr_bind(e, counter, (fr_lanes){.first = first, .stride = fr_const_index(&e->b, 1)});
+  fr_bind_positions(e, counter, first, lanes);
   return fr_stored_bits(e, value);
 }
 

@@ -1,13 +1,6 @@
 // Small builders that the CPU's schedules share.
 #include "lib/targets/cpu/schedule.h"
 
-int64_t fr_next_multiple(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
-
-fr_emitter *fr_open_range(fr_emitter *e, MlirValue end, fr_carried carried) {
-  fr_span span = {fr_const_index(&e->b, 0), end, 1, false};
-  return fr_open_span(e, (MlirValue){0}, span, carried);
-}
-
 MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
                      MlirValue *first) {
   int64_t count = 0;

@@ -8,9 +8,6 @@
 enum { FR_CACHE_LINE = 64 };
 
 // parts.c
-int64_t fr_next_multiple(int64_t count, int64_t unit);
-// A loop from 0 to `end`.
-fr_emitter *fr_open_range(fr_emitter *e, MlirValue end, fr_carried carried);
 // The length of part `index` when `whole` is cut into parts of `most`; *first is where it starts.
 MlirValue fr_part_of(fr_builder *b, MlirValue whole, int64_t most, MlirValue index,
                      MlirValue *first);

@@ -26,10 +26,6 @@ static MlirValue advance(fr_builder *b, MlirValue offset, MlirValue stride, int6
   return fr_index_add(b, offset, fr_index_scale(b, stride, count));
 }
 
-static MlirValue plus(fr_builder *b, MlirValue offset, int64_t count) {
-  return fr_index_add(b, offset, fr_const_int(b, fr_type(offset), count));
-}
-
 static MlirValue *sum_at(tile *t, unsigned panel, unsigned row, unsigned vector) {
   return &t->sums[(panel * t->rows + row) * t->product->vectors + vector];
 }
@@ -38,7 +34,7 @@ static MlirValue sum_offset(fr_builder *b, const tile *t, unsigned i) {
   const fr_product *product = t->product;
   unsigned row = i / product->vectors % t->rows, panel = i / product->vectors / t->rows;
   MlirValue start = advance(b, t->columns[panel], t->in[FR_TILE_SUMS_STRIDE], row);
-  return plus(b, start, (int64_t)(i % product->vectors) * product->lanes);
+  return fr_plus(b, start, (int64_t)(i % product->vectors) * product->lanes);
 }
 
 static MlirValue lhs_offset(fr_builder *b, const tile *t, unsigned row, MlirValue k) {
@@ -51,7 +47,7 @@ static MlirValue lhs_offset(fr_builder *b, const tile *t, unsigned row, MlirValu
 static void prefetch_range(fr_builder *b, const tile *t, MlirValue offset, int64_t count,
                            bool is_distant) {
   for (int64_t at = 0; at < count; at += FR_CACHE_LINE / (int64_t)fr_dtype_size(t->stored))
-    fr_prefetch(b, t->in[FR_TILE_PANELS], plus(b, offset, at), is_distant);
+    fr_prefetch(b, t->in[FR_TILE_PANELS], fr_plus(b, offset, at), is_distant);
 }
 
 // For the `terms` terms from `k` on.
@@ -61,7 +57,7 @@ static void prefetch_ahead(fr_builder *b, const tile *t, MlirValue k, unsigned t
   // In an unrolled loop these only get in the way of the hardware's own prefetching.
   for (unsigned p = 0; t->kind->unroll == 1 && p < t->panels; p++) {
     MlirValue own = advance(b, t->starts[p], k, width);
-    prefetch_range(b, t, plus(b, own, PREFETCH_BYTES / (int64_t)fr_dtype_size(t->stored)),
+    prefetch_range(b, t, fr_plus(b, own, PREFETCH_BYTES / (int64_t)fr_dtype_size(t->stored)),
                    terms * width, false);
   }
   if (!fetchers || !is_full)
@@ -91,7 +87,7 @@ static void add_term(fr_builder *b, tile *t, MlirValue k) {
   for (unsigned p = 0; p < t->panels; p++) {
     MlirValue row = advance(b, t->starts[p], k, product->panel_width);
     for (unsigned v = 0; v < product->vectors; v++)
-      factors[v] = load_factor(b, t, plus(b, row, (int64_t)v * product->lanes));
+      factors[v] = load_factor(b, t, fr_plus(b, row, (int64_t)v * product->lanes));
     for (unsigned r = 0; r < t->rows; r++) {
       if (!p)
         repeated[r] = load_lhs(b, t, lhs_offset(b, t, r, k));
@@ -117,7 +113,7 @@ static void add_pair(fr_builder *b, tile *t, unsigned panel, MlirValue k) {
   unsigned width = (unsigned)product->panel_width, count = 2 * product->lanes;
   MlirValue none = {0}, terms[2], factors[MOST_SUMS];
   for (int i = 0; i < 2; i++) {
-    MlirValue offset = advance(b, t->starts[panel], plus(b, k, i), width);
+    MlirValue offset = advance(b, t->starts[panel], fr_plus(b, k, i), width);
     terms[i] = fr_kernel_load(b, fr_lanes_type(i16, width), t->in[FR_TILE_PANELS], offset, none);
   }
   int64_t picks[MOST_SUMS];
@@ -151,7 +147,7 @@ static void add_terms(fr_builder *outside, tile *t, MlirValue begin, MlirValue e
     prefetch_ahead(b, t, loop.index, step);
   bool takes_pairs = t->kind->is_in_pairs && step > 1;
   for (unsigned i = 0; i < step; i += 1 + takes_pairs) {
-    MlirValue k = plus(b, loop.index, i);
+    MlirValue k = fr_plus(b, loop.index, i);
     for (unsigned p = 0; takes_pairs && p < t->panels; p++)
       add_pair(b, t, p, k);
     if (!takes_pairs)
@@ -185,9 +181,9 @@ static void start_sums(fr_builder *b, tile *t) {
 
 // Past the end, the last panel is taken again.
 static void find_panels(fr_builder *b, tile *t) {
-  MlirValue last = plus(b, t->in[FR_TILE_PANEL_COUNT], -1);
+  MlirValue last = fr_plus(b, t->in[FR_TILE_PANEL_COUNT], -1);
   for (unsigned p = 0; p < t->panels; p++) {
-    MlirValue panel = p ? fr_index_min(b, plus(b, t->first_panel, p), last) : t->first_panel;
+    MlirValue panel = p ? fr_index_min(b, fr_plus(b, t->first_panel, p), last) : t->first_panel;
     MlirValue before = fr_index_mul(b, panel, t->in[FR_TILE_PANEL_STRIDE]);
     t->starts[p] = fr_index_add(b, t->in[FR_TILE_PANEL_OFFSET], before);
     t->columns[p] = advance(b, t->in[FR_TILE_SUMS_OFFSET], panel, t->product->panel_width);
@@ -224,7 +220,7 @@ static void add_scaled_sums(fr_builder *b, tile *t, MlirValue group) {
   for (unsigned i = 0; i < each; i++) {
     for (unsigned p = 0; p < t->panels; p++) {
       MlirValue row = advance(b, t->scales[p], group, product->panel_width);
-      MlirValue at = plus(b, row, (int64_t)(i % product->vectors) * product->lanes);
+      MlirValue at = fr_plus(b, row, (int64_t)(i % product->vectors) * product->lanes);
       MlirValue scales = fr_kernel_load(b, t->vector, t->in[FR_TILE_SCALES], at, none);
       offsets[p] = sum_offset(b, t, p * each + i);
       MlirValue earlier = fr_kernel_load(b, t->vector, t->in[FR_TILE_SUMS], offsets[p], none);
@@ -251,7 +247,7 @@ static void multiply_in_groups(fr_builder *outside, tile *t) {
   fr_loop groups = fr_for(outside, begin, end, fr_const_i64(outside, 1), FR_NO_VALUES);
   fr_builder *b = &groups.body;
   begin = fr_index_sub(b, fr_index_scale(b, groups.index, size), first);
-  end = fr_index_min(b, plus(b, begin, size), depth);
+  end = fr_index_min(b, fr_plus(b, begin, size), depth);
   clear_sums(b, t);
   add_range(b, t, fr_index_max(b, begin, fr_const_i64(b, 0)), end);
   add_scaled_sums(b, t, groups.index);

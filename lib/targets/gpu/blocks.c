@@ -50,25 +50,16 @@ void fr_enter_box(fr_emitter *e, const fr_box *box, MlirValue number, MlirValue 
     }
     if (positions)
       positions[i] = position;
-    fr_lanes value = {.first = position};
-    if (i + 1 == box->rank && box->lanes > 1) {
-      e->lanes = box->lanes;
-      value.first = fr_index_scale(b, position, box->lanes);
-      value.stride = fr_const_index(b, 1);
-    }
-    if (box->counters[i].ptr)
-      fr_bind(e, box->counters[i], value);
+    unsigned lanes = i + 1 == box->rank && box->lanes > 1 ? box->lanes : 1;
+    fr_bind_positions(e, box->counters[i], fr_index_scale(b, position, lanes), lanes);
   }
 }
 
 void fr_enter_run(fr_emitter *e, const fr_box *box, MlirValue number, unsigned lanes) {
   MlirValue positions[FR_MAX_RANK + 1];
   fr_enter_box(e, box, number, positions);
-  if (lanes == 1)
-    return;
-  e->lanes = lanes;
-  fr_bind(e, box->counters[box->rank - 1],
-          (fr_lanes){.first = positions[box->rank - 1], .stride = fr_const_index(&e->b, 1)});
+  if (lanes > 1)
+    fr_bind_positions(e, box->counters[box->rank - 1], positions[box->rank - 1], lanes);
 }
 
 static fr_emitter *open_arm(fr_emitter *e, fr_builder arm) {
@@ -87,14 +78,6 @@ fr_emitter *fr_open_choice(fr_emitter *e, MlirValue condition, fr_emitter **othe
 
 fr_emitter *fr_open_if(fr_emitter *e, MlirValue condition) {
   return fr_nested_emitter(e, condition.ptr ? fr_if(&e->b, condition).then : e->b);
-}
-
-fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirValue step,
-                          fr_carried carried) {
-  fr_loop loop = fr_for(&e->b, begin, end, step, (fr_values){carried.items, carried.count});
-  for (size_t i = 0; i < carried.count; i++)
-    carried.items[i] = fr_loop_carried(&loop, i);
-  return fr_nested_emitter(e, loop.body);
 }
 
 static MlirValue counter_or_zero(fr_builder *b, size_t counter) {

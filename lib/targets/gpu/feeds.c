@@ -109,12 +109,7 @@ static fr_tile tile_at(fr_builder *b, const fr_feed *feed, MlirValue stage) {
 static fr_emitter *enter_depth(fr_builder *b, const fr_feed *feed, const struct fr_fetch *fetch,
                                MlirValue depth) {
   fr_emitter *e = fr_nested_emitter(fetch->at, *b);
-  fr_lanes lanes = {.first = depth};
-  if (feed->runs_along_depth && feed->run > 1) {
-    e->lanes = feed->run;
-    lanes.stride = fr_const_index(b, 1);
-  }
-  fr_bind(e, feed->depth_counter, lanes);
+  fr_bind_positions(e, feed->depth_counter, depth, feed->runs_along_depth ? feed->run : 1);
   return e;
 }
 

@@ -1,10 +1,6 @@
 // Index arithmetic with a constant, and conditions on sizes that fold where the sizes are known.
 #include "lib/targets/gpu/schedule.h"
 
-MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y) {
-  return y ? fr_index_add(b, x, fr_const_index(b, y)) : x;
-}
-
 MlirValue fr_over(fr_builder *b, MlirValue x, int64_t y) {
   return fr_index_div(b, x, fr_const_index(b, y));
 }

@@ -23,7 +23,6 @@ typedef struct fr_gpu_loop {
 
 // indices.c
 
-MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_over(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_modulo(fr_builder *b, MlirValue x, int64_t y);
 // At most `count` - 1, or 0 if there is none. It also shows a range analysis a bound that holds.
@@ -79,9 +78,6 @@ void fr_store_aligned(fr_builder *b, MlirValue value, MlirValue buffer, MlirValu
 fr_emitter *fr_open_if(fr_emitter *e, MlirValue condition);
 // Those of the two arms of one, which need no closing. With a null `condition`, `e` and NULL.
 fr_emitter *fr_open_choice(fr_emitter *e, MlirValue condition, fr_emitter **otherwise);
-// The body of a loop; fr_counter_of gives its counter.
-fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirValue step,
-                          fr_carried carried);
 
 // exchanges.c
 

@@ -25,6 +25,16 @@ void fr_bind_all_lanes(fr_emitter *e, MlirValue original, MlirValue value) {
   fr_bind(e, original, e->lanes == 1 ? (fr_lanes){.first = value} : (fr_lanes){.vector = value});
 }
 
+void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes) {
+  fr_lanes positions = {.first = first};
+  if (lanes > 1) {
+    e->lanes = lanes;
+    positions.stride = fr_const_index(&e->b, 1);
+  }
+  if (counter.ptr)
+    fr_bind(e, counter, positions);
+}
+
 static const fr_lanes *find(const fr_emitter *e, MlirValue original) {
   const fr_lanes *found = NULL;
   for (; e && !found; e = e->outer)

@@ -31,6 +31,9 @@ typedef struct fr_emitter {
 fr_emitter *fr_nested_emitter(fr_emitter *outer, fr_builder b);
 void fr_bind(fr_emitter *e, MlirValue original, fr_lanes value);
 void fr_bind_uniform(fr_emitter *e, MlirValue original, MlirValue value);
+// `counter`, which may be null, runs from `first` along so many lanes, which become those of `e`.
+// With one, it is `first` in whatever lanes `e` has.
+void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes);
 // Emits the ops behind `original` if they have not been emitted yet.
 fr_lanes fr_lanes_of(fr_emitter *e, MlirValue original);
 // An index that is equal in all lanes.
@@ -112,6 +115,7 @@ typedef struct fr_span {
   bool is_masked;
 } fr_span;
 
+int64_t fr_next_multiple(int64_t count, int64_t unit);
 // Cuts [begin, end) into full steps of `unroll` registers and a masked rest; gives their number.
 size_t fr_cut_spans(fr_emitter *e, MlirValue begin, MlirValue end, unsigned lanes, unsigned unroll,
                     fr_span spans[2]);
@@ -127,8 +131,13 @@ typedef struct fr_carried {
 } fr_carried;
 #define FR_NOTHING_CARRIED ((fr_carried){NULL, 0})
 
+// The body of a loop; fr_counter_of gives its counter.
+fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirValue step,
+                          fr_carried carried);
 // Each gives the emitter of the innermost body, with the counters bound. `counter` may be null.
 fr_emitter *fr_open_span(fr_emitter *e, MlirValue counter, fr_span span, fr_carried carried);
+// From 0 to `end`, one by one.
+fr_emitter *fr_open_range(fr_emitter *e, MlirValue end, fr_carried carried);
 // Counters [0, count) of `loop`, one by one; the first runs over `first` if that is not NULL.
 fr_emitter *fr_open_counters(fr_emitter *e, MlirOperation loop, size_t count, const fr_span *first,
                              fr_carried carried);

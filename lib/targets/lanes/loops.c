@@ -1,6 +1,8 @@
 // Loops inside one task.
 #include "lib/targets/lanes/lanes.h"
 
+int64_t fr_next_multiple(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+
 size_t fr_cut_spans(fr_emitter *e, MlirValue begin, MlirValue end, unsigned lanes, unsigned unroll,
                     fr_span spans[2]) {
   fr_builder *b = &e->b;
@@ -30,24 +32,27 @@ size_t fr_cut_spans(fr_emitter *e, MlirValue begin, MlirValue end, unsigned lane
   return 2;
 }
 
-fr_emitter *fr_open_span(fr_emitter *e, MlirValue counter, fr_span span, fr_carried carried) {
-  MlirValue step = fr_const_index(&e->b, span.lanes);
-  fr_loop loop =
-      fr_for(&e->b, span.begin, span.end, step, (fr_values){carried.items, carried.count});
+fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirValue step,
+                          fr_carried carried) {
+  fr_loop loop = fr_for(&e->b, begin, end, step, (fr_values){carried.items, carried.count});
   for (size_t i = 0; i < carried.count; i++)
     carried.items[i] = fr_loop_carried(&loop, i);
+  return fr_nested_emitter(e, loop.body);
+}
 
-  fr_emitter *body = fr_nested_emitter(e, loop.body);
-  fr_lanes value = {.first = loop.index};
-  if (span.lanes > 1) {
-    body->lanes = span.lanes;
-    value.stride = fr_const_index(&body->b, 1);
-  }
+fr_emitter *fr_open_span(fr_emitter *e, MlirValue counter, fr_span span, fr_carried carried) {
+  MlirValue step = fr_const_index(&e->b, span.lanes);
+  fr_emitter *body = fr_open_steps(e, span.begin, span.end, step, carried);
+  MlirValue first = fr_counter_of(body);
+  fr_bind_positions(body, counter, first, span.lanes);
   if (span.is_masked)
-    body->mask = fr_first_lanes(&body->b, fr_index_sub(&body->b, span.end, loop.index), span.lanes);
-  if (counter.ptr)
-    fr_bind(body, counter, value);
+    body->mask = fr_first_lanes(&body->b, fr_index_sub(&body->b, span.end, first), span.lanes);
   return body;
+}
+
+fr_emitter *fr_open_range(fr_emitter *e, MlirValue end, fr_carried carried) {
+  fr_span span = {fr_const_index(&e->b, 0), end, 1, false};
+  return fr_open_span(e, (MlirValue){0}, span, carried);
 }
 
 MlirValue fr_counter_of(const fr_emitter *body) { return fr_argument(body->b.block, 0); }

@@ -121,21 +121,18 @@ MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands
                                 {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)})});
 }
 
-MlirOperation fr_llvm_intrinsic(fr_builder *b, const char *name, fr_values operands,
-                                MlirType result) {
+MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands) {
   MlirAttribute segments =
       mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){(int32_t)operands.count, 0});
-  return fr_create(b, "llvm.call_intrinsic",
-                   (fr_op_spec){.operands = operands,
-                                .results = {&result, result.ptr != NULL},
-                                .attrs = FR_ATTRS({"intrin", fr_string_attr(b->context, name)},
-                                                  {"operandSegmentSizes", segments},
-                                                  {"op_bundle_sizes",
-                                                   mlirDenseI32ArrayGet(b->context, 0, NULL)})});
-}
-
-MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands) {
-  return fr_result(fr_llvm_intrinsic(b, name, operands, result), 0);
+  MlirOperation call =
+      fr_create(b, "llvm.call_intrinsic",
+                (fr_op_spec){.operands = operands,
+                             .results = {&result, result.ptr != NULL},
+                             .attrs = FR_ATTRS(
+                                 {"intrin", fr_string_attr(b->context, name)},
+                                 {"operandSegmentSizes", segments},
+                                 {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)})});
+  return result.ptr ? fr_result(call, 0) : (MlirValue){0};
 }
 
 MlirValue fr_call_context(const fr_builder *b) { return fr_argument(entry_block(b), 0); }

@@ -110,7 +110,7 @@ static bool convert_load_matrices(fr_builder *b, MlirOperation op, fr_values ope
 
 static bool replace_with_call(fr_builder *b, MlirOperation op, const char *intrinsic,
                               fr_values operands) {
-  fr_llvm_intrinsic(b, intrinsic, operands, (MlirType){0});
+  fr_call_intrinsic(b, intrinsic, (MlirType){0}, operands);
   fr_erase(b, op);
   return true;
 }

@@ -226,9 +226,9 @@ static bool convert_ops(fr_lowering *l) {
   static const fr_conversion_rule own[] = {{"kernel.launch", convert_call},
                                            {"kernel.call", convert_call},
                                            {"func.return", convert_return}};
-  const fr_conversion_rules tables[] = {FR_RULES(own),       fr_memory_to_llvm,
-                                        fr_indices_to_llvm,  fr_effects_to_llvm,
-                                        fr_matrices_to_llvm, fr_warpgroups_to_llvm};
+  const fr_conversion_rules tables[] = {
+      FR_RULES(own),      fr_buffers_to_llvm,  fr_accesses_to_llvm,  fr_indices_to_llvm,
+      fr_effects_to_llvm, fr_matrices_to_llvm, fr_warpgroups_to_llvm};
   FR_ARRAY(fr_conversion_rule) rules = {0};
   for (size_t t = 0; t < FR_COUNT(tables); t++)
     for (size_t i = 0; i < tables[t].count; i++)

@@ -60,16 +60,17 @@ MlirOperation fr_llvm_function(fr_builder *b, const char *name, fr_types paramet
                                bool is_exported);
 // To `symbol` or, if that is NULL, to the first of `operands`. `result` may be null.
 MlirOperation fr_llvm_call(fr_builder *b, const char *symbol, fr_values operands, MlirType result);
+// `result` may be null here too.
 MlirValue fr_call_intrinsic(fr_builder *b, const char *name, MlirType result, fr_values operands);
-// One that may have no result.
-MlirOperation fr_llvm_intrinsic(fr_builder *b, const char *name, fr_values operands,
-                                MlirType result);
 MlirValue fr_call_context(const fr_builder *b);
 // A member of the fr_abi_call, by its offset.
 MlirValue fr_context_member(fr_builder *b, size_t offset);
 MlirOperation fr_call_runtime(fr_builder *b, size_t member, fr_values arguments, MlirType result);
 
-// memory.c
+// buffers.c
+MlirValue fr_buffer_address(fr_builder *b, MlirValue buffer);
+
+// accesses.c
 // The address of an element. Operand `buffer` of `op` is followed by the offset.
 MlirValue fr_llvm_element(fr_builder *b, MlirOperation op, fr_values operands, size_t buffer);
 
@@ -91,8 +92,8 @@ typedef struct fr_conversion_rules {
   const fr_conversion_rule *items;
   size_t count;
 } fr_conversion_rules;
-extern const fr_conversion_rules fr_memory_to_llvm, fr_indices_to_llvm, fr_effects_to_llvm,
-    fr_matrices_to_llvm, fr_warpgroups_to_llvm;
+extern const fr_conversion_rules fr_buffers_to_llvm, fr_accesses_to_llvm, fr_indices_to_llvm,
+    fr_effects_to_llvm, fr_matrices_to_llvm, fr_warpgroups_to_llvm;
 
 // tasks.c
 // Moves a converted kernel.grid into a function of its own, and hands that to the runtime.

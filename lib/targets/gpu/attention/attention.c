@@ -47,13 +47,6 @@ const fr_attention_tiling *fr_attention_tiling_named(fr_arena *arena, const char
   return NULL;
 }
 
-void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes) {
-  e->lanes = lanes;
-  fr_bind(
-      e, counter,
-      (fr_lanes){.first = first, .stride = lanes > 1 ? fr_const_index(&e->b, 1) : (MlirValue){0}});
-}
-
 bool fr_has_static_sizes(const fr_tiled_attention *t) {
   return fr_positions_or(t->loop->op, 0) && fr_positions_or(t->a->reduce, 0);
 }

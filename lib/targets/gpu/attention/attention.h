@@ -21,8 +21,6 @@ typedef struct fr_tiled_attention {
 
 // False, having emitted nothing, unless fr_match_attention takes the loop.
 bool fr_schedule_attention(fr_emitter *e, const fr_gpu_loop *loop);
-// `counter` takes `lanes` positions from `first` on.
-void fr_bind_positions(fr_emitter *e, MlirValue counter, MlirValue first, unsigned lanes);
 bool fr_has_static_sizes(const fr_tiled_attention *t);
 
 // rows.c

@@ -134,15 +134,10 @@ static MlirValue read_field(fr_emitter *each, const rows *r, const records *all,
   return fr_load_aligned(&each->b, r->type, all->memory, place);
 }
 
-static fr_emitter *open_records(fr_emitter *e, const records *all, fr_carried carried) {
-  fr_span span = {fr_const_index(&e->b, 0), all->count, 1, false};
-  return fr_open_span(e, (MlirValue){0}, span, carried);
-}
-
 static MlirValue highest_peak(fr_emitter *e, const rows *r, const records *all) {
   MlirValue field = fr_const_index(&e->b, r->a->width);
   MlirValue peak = fr_const_float(&e->b, r->type, -INFINITY);
-  fr_emitter *each = open_records(e, all, (fr_carried){&peak, 1});
+  fr_emitter *each = fr_open_range(e, all->count, (fr_carried){&peak, 1});
   peak = fr_higher(&each->b, read_field(each, r, all, field), peak);
   fr_close_loops(e, each, (fr_carried){&peak, 1});
   return peak;
@@ -155,7 +150,7 @@ static void add_records(fr_emitter *e, const rows *r, const records *all, MlirVa
   MlirValue fields[] = {fr_counter_of(e), fr_const_index(b, r->a->width + 1)};
   MlirValue peak_field = fr_const_index(b, r->a->width), factor = fr_const_float(b, r->type, 1);
   out[0] = out[1] = fr_const_float(b, r->type, 0);
-  fr_emitter *each = open_records(e, all, (fr_carried){out, 2});
+  fr_emitter *each = fr_open_range(e, all->count, (fr_carried){out, 2});
   if (shift.ptr)
     factor = fr_weight_of(&each->b, read_field(each, r, all, peak_field), shift);
   for (size_t i = 0; i < 2; i++)

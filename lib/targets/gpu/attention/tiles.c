@@ -13,12 +13,9 @@ enum {
   HALF_BYTES = 2,
 };
 
-static int64_t padded(int64_t width) {
-  return (width + FR_FRAGMENT_SIDE - 1) / FR_FRAGMENT_SIDE * FR_FRAGMENT_SIDE;
-}
-
 int64_t fr_attention_shared_bytes(const fr_attention *a, const fr_attention_tiling *tiling) {
-  int64_t depth = padded(a->depth), width = padded(a->width);
+  int64_t depth = fr_next_multiple(a->depth, FR_FRAGMENT_SIDE),
+          width = fr_next_multiple(a->width, FR_FRAGMENT_SIDE);
   int64_t factors = ((tiling->queries * depth) + (2 * tiling->keys * (depth + width))) * HALF_BYTES;
   int64_t results = tiling->queries * (width + RESULT_PADDING) * (int64_t)sizeof(float);
   return factors > results ? factors : results;
@@ -195,8 +192,8 @@ void fr_emit_attention_tiles(fr_emitter *e, const fr_tiled_attention *t) {
   fr_builder *b = &e->b;
   fr_attending k = {.t = *t,
                     .form = fr_describe_score(e->arena, a),
-                    .depth = padded(a->depth),
-                    .width = padded(a->width)};
+                    .depth = fr_next_multiple(a->depth, FR_FRAGMENT_SIDE),
+                    .width = fr_next_multiple(a->width, FR_FRAGMENT_SIDE)};
   k.down = (size_t)(t->tiling->queries / t->tiling->warps / FR_FRAGMENT_SIDE);
   k.run = (size_t)fr_fragment_run(t->mma->sums);
   k.rows = (size_t)fr_element_count(t->mma->sums) / k.run;
