@@ -25,11 +25,14 @@ foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/${source} ${package_dir}/${source} SYMBOLIC)
 endforeach()
 
+if(FERRULE_SANITIZER_RUNTIME)
+  set(preload "env LD_PRELOAD=\"${FERRULE_SANITIZER_RUNTIME}\" LSAN_OPTIONS=detect_leaks=0 ")
+endif()
 # pip makes its own launcher.
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bin/ferrule-import
   CONTENT "#!/bin/sh
 export PYTHONPATH=\"${PROJECT_BINARY_DIR}/python\${PYTHONPATH:+:$PYTHONPATH}\"
-exec \"${Python_EXECUTABLE}\" -m ferrule._import_command \"$@\"
+exec ${preload}\"${Python_EXECUTABLE}\" -m ferrule._import_command \"$@\"
 "
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
                    WORLD_EXECUTE)
