@@ -95,9 +95,24 @@ def test_cumulative_sum(dtype):
         assert_near(actual, expected, dtype if is_float(dtype) else expected.dtype)
 
 
-def test_a_long_sum_stays_accurate():
-    x = np.full(20_000_000, 0.1, np.float32)
-    assert_near(run(F.sum, x)[0], x.size * float(x[0]), "float32", 1000)
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((20_000_000,), (0,)),
+        ((2, 1_000_003), (1,)),
+        ((100_003, 17), (0,)),
+        ((1100, 2, 2), (0, 1)),
+        ((31, 57, 57, 9), (0, 1, 2)),
+        ((3001, 2, 70), (0, 2)),
+    ],
+    ids=str,
+)
+def test_a_long_sum_stays_accurate(shape, axes, symbolic):
+    # Equal terms all round the same way, which is the worst that a running sum meets.
+    x = np.full(shape, 0.1, np.float32)
+    (actual,) = run(lambda x: F.sum(x, axes), x, symbolic=symbolic)
+    assert_near(actual, x.sum(axes, np.float64), "float32", 50)
 
 
 def test_results_do_not_depend_on_the_thread_count():

@@ -89,7 +89,7 @@ static void emit_stages(fr_emitter *e, MlirBlock block) {
     if (fr_op_is(op, "kernel.parallel")) {
       emit_stage(e, op);
     } else if (fr_op_is(op, "kernel.ordered")) {
-      fr_emitter *step = fr_open_counters(e, op, fr_operand_count(op), NULL, FR_NOTHING_CARRIED);
+      fr_emitter *step = fr_open_counters(e, op, fr_operand_count(op), FR_NOTHING_CARRIED);
       if (fr_operand_count(op))
         prefetch_slices(step, op);
       emit_stages(step, fr_body(op, 0));

@@ -74,9 +74,20 @@ void fr_stream_large_outputs(fr_emitter *e, MlirOperation grid, MlirValue rows, 
   }
 }
 
+// The loop itself, unless it takes a long sum in stretches: then the one that steps through each.
+static MlirOperation stepping_loop(MlirOperation loop) {
+  MlirValue counter = fr_argument(fr_body(loop, 0), 0);
+  FR_FOR_EACH_OP(op, fr_body(loop, 0)) {
+    if (fr_op_is(op, "scf.for") && fr_operand(op, 0).ptr == counter.ptr)
+      return op;
+  }
+  return loop;
+}
+
 static void prefetch_one_row_on(fr_emitter *e, MlirOperation loop) {
   fr_builder b = fr_builder_before(loop);
   MlirValue length = fr_index_sub(&b, fr_operand(loop, 1), fr_operand(loop, 0));
+  loop = stepping_loop(loop);
   FR_FOR_EACH_OP(op, fr_body(loop, 0)) {
     fr_access access;
     int64_t lanes = plain_lanes(op, &access);
@@ -112,8 +123,9 @@ void fr_prefetch_next_rows(fr_emitter *e, MlirOperation grid) {
     if (!fr_op_is(op, "scf.for") || !mlirTypeIsAIndex(fr_type(fr_operand(op, 0))))
       continue;
     loops++;
-    double cycles = fr_estimate_body(e->arena, e->cpu, op, (MlirValue){0}).cycles;
-    if (cycles > most && !is_masked(op)) {
+    MlirOperation steps = stepping_loop(op);
+    double cycles = fr_estimate_body(e->arena, e->cpu, steps, (MlirValue){0}).cycles;
+    if (cycles > most && !is_masked(steps)) {
       most = cycles;
       busiest = op;
     }

@@ -138,9 +138,8 @@ fr_emitter *fr_open_steps(fr_emitter *e, MlirValue begin, MlirValue end, MlirVal
 fr_emitter *fr_open_span(fr_emitter *e, MlirValue counter, fr_span span, fr_carried carried);
 // From 0 to `end`, one by one.
 fr_emitter *fr_open_range(fr_emitter *e, MlirValue end, fr_carried carried);
-// Counters [0, count) of `loop`, one by one; the first runs over `first` if that is not NULL.
-fr_emitter *fr_open_counters(fr_emitter *e, MlirOperation loop, size_t count, const fr_span *first,
-                             fr_carried carried);
+// Counters [0, count) of `loop`, one by one.
+fr_emitter *fr_open_counters(fr_emitter *e, MlirOperation loop, size_t count, fr_carried carried);
 // Closes the loops from `inner` out to `e`.
 void fr_close_loops(const fr_emitter *e, fr_emitter *inner, fr_carried carried);
 // The counter of the loop that `body` was opened for.
@@ -166,8 +165,10 @@ fr_partial fr_narrow_partial(fr_builder *b, MlirOperation reduce, fr_partial par
                              unsigned lanes, unsigned wanted);
 // Adds the body's value at the position that the counters are bound to.
 fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial partial);
+void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial);
+
+// reduce_loops.c
 // Over part of the first counter's range if `first` is not NULL.
 fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first);
-void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial);
 
 #endif

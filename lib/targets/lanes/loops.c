@@ -62,12 +62,10 @@ fr_span fr_whole_counter(fr_emitter *e, MlirOperation loop, size_t counter) {
   return (fr_span){begin, fr_uniform_index(e, fr_operand(loop, counter)), 1, false};
 }
 
-fr_emitter *fr_open_counters(fr_emitter *e, MlirOperation loop, size_t count, const fr_span *first,
-                             fr_carried carried) {
+fr_emitter *fr_open_counters(fr_emitter *e, MlirOperation loop, size_t count, fr_carried carried) {
   e = fr_nested_emitter(e, e->b);
   for (size_t i = 0; i < count; i++)
-    e = fr_open_span(e, fr_argument(fr_body(loop, 0), i),
-                     first && !i ? *first : fr_whole_counter(e, loop, i), carried);
+    e = fr_open_span(e, fr_argument(fr_body(loop, 0), i), fr_whole_counter(e, loop, i), carried);
   return e;
 }
 
@@ -104,7 +102,7 @@ void fr_emit_parallel(fr_emitter *e, MlirOperation op) {
   size_t rank = fr_argument_count(fr_body(op, 0));
   fr_estimate estimate;
   bool in_lanes = fr_has_own_lanes(e, op, &estimate);
-  fr_emitter *inner = fr_open_counters(e, op, rank - in_lanes, NULL, FR_NOTHING_CARRIED);
+  fr_emitter *inner = fr_open_counters(e, op, rank - in_lanes, FR_NOTHING_CARRIED);
   if (in_lanes) {
     fr_span last = fr_whole_counter(inner, op, rank - 1);
     fr_emit_in_lanes(inner, op, rank - 1, &estimate, last.begin, last.end);
@@ -128,7 +126,7 @@ void fr_emit_ordered(fr_emitter *e, MlirOperation op) {
   }
 
   fr_carried carried = {sums.items, sums.count};
-  fr_emitter *step = fr_open_counters(e, op, fr_argument_count(body), NULL, carried);
+  fr_emitter *step = fr_open_counters(e, op, fr_argument_count(body), carried);
   size_t next = 0;
   FR_FOR_EACH_OP(inner, body) {
     if (!fr_op_is(inner, "kernel.prefix_sum") || next == sums.count) {

@@ -1,4 +1,4 @@
-// Reductions inside one task. The order of a sum depends on the sizes and the CPU alone.
+// The partial results of reductions: starting, adding to and merging them.
 #include "lib/targets/lanes/lanes.h"
 
 #include <math.h>
@@ -117,48 +117,6 @@ fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial p
     return (fr_partial){{combine(&e->b, kind, partial.parts[0], value)}};
   fr_partial own = {{value, emit_position(e, reduce)}};
   return fr_choose_partial(&e->b, beats(&e->b, kind, value, partial.parts[0]), own, partial);
-}
-
-static fr_partial emit_span(fr_emitter *e, MlirOperation reduce, fr_span span, fr_partial partial) {
-  MlirBlock block = fr_body(reduce, 0);
-  fr_carried carried = fr_carry_partial(reduce, &partial);
-  fr_emitter *body =
-      fr_open_span(e, fr_argument(block, fr_argument_count(block) - 1), span, carried);
-  fr_partial next = fr_emit_reduce_step(body, reduce, partial);
-  partial = span.is_masked ? fr_choose_partial(&body->b, body->mask, next, partial) : next;
-  fr_close_loops(e, body, carried);
-  return partial;
-}
-
-fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first) {
-  size_t rank = fr_argument_count(fr_body(reduce, 0));
-  fr_estimate estimate;
-  bool in_lanes = fr_has_own_lanes(e, reduce, &estimate);
-  unsigned lanes = in_lanes ? estimate.lanes : e->lanes;
-  fr_partial partial = fr_empty_partial(&e->b, reduce, lanes);
-  fr_carried carried = fr_carry_partial(reduce, &partial);
-  fr_emitter *inner = fr_open_counters(e, reduce, rank - in_lanes, first, carried);
-  if (!in_lanes) {
-    partial = fr_emit_reduce_step(inner, reduce, partial);
-    fr_close_loops(e, inner, carried);
-    return partial;
-  }
-
-  fr_span last = first && rank == 1 ? *first : fr_whole_counter(inner, reduce, rank - 1), spans[2];
-  unsigned unroll = fr_reduction_of(reduce)->gives_position ? 1 : fr_choose_unroll(&estimate);
-  size_t count = fr_cut_spans(inner, last.begin, last.end, lanes, unroll, spans);
-  for (size_t i = 0; i < count; i++) {
-    if (spans[i].lanes == lanes) {
-      partial = emit_span(inner, reduce, spans[i], partial);
-      continue;
-    }
-    fr_partial wide =
-        emit_span(inner, reduce, spans[i], fr_empty_partial(&inner->b, reduce, spans[i].lanes));
-    wide = fr_narrow_partial(&inner->b, reduce, wide, spans[i].lanes, lanes);
-    partial = rank == 1 ? wide : fr_merge_partials(&inner->b, reduce, partial, wide);
-  }
-  fr_close_loops(e, inner, carried);
-  return fr_narrow_partial(&e->b, reduce, partial, lanes, 1);
 }
 
 void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial) {
