@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import threading
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from ferrule import _runtime
 from ferrule._context import current_trace
 from ferrule._devices import ref_at
 from ferrule._graph import new_trace
+from ferrule._locks import new_lock
 from ferrule._source import located
 from ferrule._staged import CompiledFunction, run_traced
 from ferrule._stats import counters
@@ -170,7 +170,7 @@ class JitFunction:
         self._options = options
         self._histories: dict[object, _History] = {}
         self._for_plain_arrays: dict[object, CompiledFunction] = {}
-        self._lock = threading.RLock()
+        self._lock = new_lock()
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)

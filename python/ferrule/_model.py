@@ -12,6 +12,7 @@ from ferrule._buffer import Buffer, FilePath, encode_path, frozen
 from ferrule._capture import Weight
 from ferrule._devices import KINDS, Device, DeviceRef, open_device
 from ferrule._dim import Dim
+from ferrule._locks import new_lock
 from ferrule._profile import Profile
 from ferrule._tensor import Tensor
 from ferrule._types import BufferType, TensorType
@@ -46,12 +47,12 @@ class Model(_runtime.Executable):
     # Parameters that are still to be initialised. They wait for the first call, as their values
     # may be loaded before then.
     _pending: dict[str, Tensor]
-    _lock: threading.Lock
+    _lock: threading.RLock
 
     @classmethod
     def _open(cls, source: bytes, *, is_path: bool, entry: str | None = None) -> Model:
         model = cls._load(source, is_path, entry)
-        model._pending, model._lock = {}, threading.Lock()
+        model._pending, model._lock = {}, new_lock()
         return model
 
     @property

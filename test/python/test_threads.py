@@ -10,7 +10,7 @@ from ferrule.engine import InferenceSession
 from ferrule.graph import Graph
 from ferrule.nn import Linear
 from ferrule.tensor import Tensor
-from harness import assert_same, build, call, compiles, f32, floats
+from harness import assert_same, build, call, compiles, f32, floats, script
 
 THREADS = 4
 
@@ -105,3 +105,69 @@ def test_long_work_releases_the_gil_and_short_work_keeps_it():
     assert lets_others_run(lambda: graph._trace.builder.compile(None, True, "auto", 32, True))
     assert lets_others_run(lambda: model(large))
     assert not lets_others_run(lambda: model(small))
+
+
+@pytest.mark.cpu_only
+def test_a_child_can_call_what_another_thread_was_tracing_or_compiling():
+    source = """
+        import os, signal, threading, time, warnings
+        import numpy as np
+        import ferrule
+        import ferrule.functional as F
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        x, statuses = np.zeros(4, np.float32), []
+        for delay in (0, 0.02, 0.05):
+            traced = threading.Event()
+
+            @ferrule.jit
+            def count(x):
+                for width in range(1, 40):
+                    x = F.sum(x[:, None] + F.arange(width) * 0.0, axis=1) * 0 + width
+                traced.set()
+                time.sleep(0.005)
+                return x
+
+            thread = threading.Thread(target=count, args=[x])
+            thread.start()
+            traced.wait()
+            time.sleep(delay)
+            if not (child := os.fork()):
+                signal.alarm(60)
+                os._exit(count(x).tolist() != [39] * 4)
+            thread.join()
+            statuses.append(os.waitpid(child, 0)[1])
+        print(statuses)
+    """
+    assert script(source) == "[0, 0, 0]\n"
+
+
+@pytest.mark.cpu_only
+def test_a_child_can_use_a_graph_that_another_thread_keeps_compiling():
+    source = """
+        import os, signal, threading, warnings
+        import numpy as np
+        from ferrule.engine import InferenceSession
+        from ferrule.graph import Graph, TensorType
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        graph = Graph("square", lambda x: x * x, [TensorType("int32", ["n"])])
+        statuses = []
+
+        def squares():
+            return InferenceSession().load(graph)(np.int32([2, 3]))[0].to_numpy().tolist()
+
+        def keep_compiling():
+            while len(statuses) < 10:
+                squares()
+
+        squares()
+        threading.Thread(target=keep_compiling).start()
+        while len(statuses) < 10:
+            if not (child := os.fork()):
+                signal.alarm(60)
+                os._exit(squares() != [4, 9])
+            statuses.append(os.waitpid(child, 0)[1])
+        print(set(statuses))
+    """
+    assert script(source) == "{0}\n"

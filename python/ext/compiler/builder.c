@@ -15,7 +15,7 @@ typedef struct builder_object {
 
 fr_graph *graph_of(PyObject *builder) {
   builder_object *self = (builder_object *)builder;
-  while (self->compiling) {
+  for (wait_for_forks(); self->compiling; wait_for_forks()) {
     PyThreadState *thread = PyEval_SaveThread();
     PyThread_acquire_lock(self->lock, WAIT_LOCK);
     PyThread_release_lock(self->lock);

@@ -29,6 +29,8 @@ typedef struct compile_request {
 
 // Gives what fr_compile gives, as bytes. Python's signal handlers run meanwhile.
 PyObject *compile_interruptibly(compile_request request);
+// No job may start while another thread is about to fork. This may release the GIL.
+void wait_for_forks(void);
 // Once, when the module is imported. On failure an exception is set.
 bool watch_for_exit_and_fork(void);
 

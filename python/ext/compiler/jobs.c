@@ -22,6 +22,8 @@ typedef struct job {
 static job *left_behind; // guarded by the GIL
 static atomic_int running_jobs;
 static atomic_bool exiting;
+static atomic_int forking_threads;
+static _Thread_local bool is_forking;
 
 static bool should_stop(void *pointer) { return ((job *)pointer)->interrupted || exiting; }
 
@@ -35,20 +37,19 @@ static void *work(void *pointer) {
   return NULL;
 }
 
-// LLVM's destructors must not run under a job.
-static void wait_at_exit(void) {
-  exiting = true;
+static void wait_for_jobs(void) {
   while (running_jobs)
     usleep(MICROSECONDS_BETWEEN_CHECKS);
 }
 
+// LLVM's destructors must not run under a job.
+static void wait_at_exit(void) {
+  exiting = true;
+  wait_for_jobs();
+}
+
 // The latest handler runs first, and LLVM registers some destructors only as it compiles.
 static void wait_first_at_exit(void) { (void)atexit(wait_at_exit); }
-
-static void forget_jobs(void) {
-  left_behind = NULL;
-  running_jobs = 0;
-}
 
 static bool start(job *own) {
   pthread_attr_t attributes;
@@ -69,12 +70,12 @@ static void destroy(job *own) {
   free(own);
 }
 
-static void destroy_those_that_end(int wait) {
+static void destroy_those_that_ended(void) {
   job *all = left_behind;
   left_behind = NULL;
   for (job *each = all, *next; each; each = next) {
     next = each->next;
-    if (PyThread_acquire_lock(each->running, wait)) {
+    if (PyThread_acquire_lock(each->running, NOWAIT_LOCK)) {
       destroy(each);
     } else {
       each->next = left_behind;
@@ -83,14 +84,38 @@ static void destroy_those_that_end(int wait) {
   }
 }
 
-// A child has no thread to finish a job, so the job's graph would stay locked there.
+// A child has no thread to finish a job, so the job's graph, and whatever of LLVM's it has locked,
+// would stay locked there.
 static PyObject *before_fork(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused)) {
-  destroy_those_that_end(WAIT_LOCK);
+  forking_threads += !is_forking;
+  is_forking = true;
+  PyThreadState *thread = PyEval_SaveThread();
+  wait_for_jobs();
+  PyEval_RestoreThread(thread);
   Py_RETURN_NONE;
 }
 
+static void resume_in_parent(void) {
+  forking_threads -= is_forking;
+  is_forking = false;
+}
+
+static void resume_in_child(void) {
+  left_behind = NULL;
+  running_jobs = forking_threads = 0;
+  is_forking = false;
+}
+
+void wait_for_forks(void) {
+  while (forking_threads && !is_forking) {
+    PyThreadState *thread = PyEval_SaveThread();
+    usleep(MICROSECONDS_BETWEEN_CHECKS);
+    PyEval_RestoreThread(thread);
+  }
+}
+
 bool watch_for_exit_and_fork(void) {
-  pthread_atfork(NULL, NULL, forget_jobs);
+  pthread_atfork(NULL, resume_in_parent, resume_in_child);
   (void)atexit(wait_at_exit);
   Py_AtExit(wait_first_at_exit);
   // Python's hooks run before those of C, which take locks that a job may need.
@@ -143,7 +168,7 @@ PyObject *compile_interruptibly(compile_request request) {
     left_behind = own;
     return NULL;
   }
-  destroy_those_that_end(NOWAIT_LOCK);
+  destroy_those_that_ended();
   PyObject *result = own->status ? raise_status(own->status)
                                  : PyBytes_FromStringAndSize(own->bytes, (Py_ssize_t)own->size);
   own->status = FR_OK;

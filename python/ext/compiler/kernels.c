@@ -77,6 +77,7 @@ PyObject *compile_texts(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return raise_status(status);
   }
   request.owners = Py_NewRef(arguments);
+  wait_for_forks();
   return compile_interruptibly(request);
 }
 

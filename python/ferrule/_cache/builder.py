@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from ferrule._cache import artifacts
 from ferrule._cache.artifacts import Place, Source
 from ferrule._cache.journal import Journal
 from ferrule._cache.store import encode
+from ferrule._locks import new_lock
 from ferrule.errors import InternalError
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Builder(_Methods):
         # Each one's number, and the step that sets it.
         self._places: dict[Place, tuple[int, bytes]] = {}
         self._has_text = how in _WITH_TEXT
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self._real: Any = None
         if not self._journal.recall(how, arguments):
             self._journal.recalled.append((how, arguments, None))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from ferrule._buffer import Buffer, FilePath
 from ferrule._devices import Device, DeviceRef
 from ferrule._dim import Dim, Size, integer
 from ferrule._graph import Graph
+from ferrule._locks import new_lock
 from ferrule._model import Model
 from ferrule._session import compile_trace
 from ferrule._stats import counters
@@ -163,7 +163,7 @@ class SpecializingModel:
         self._fixed_inputs: frozenset[str] = frozenset()
         self._fixes_shapes = False
         self._variants: dict[object, Model] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         if not isinstance(first, UnspecializedGraph):
             self._variants[()] = compile_trace(first._trace, **options)
 
