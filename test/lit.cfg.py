@@ -45,7 +45,9 @@ if config.sanitizer_runtime:
     python = f"env {preload} {python}"
 
 save_arrays = os.path.join(config.test_source_root, "Inputs", "save_arrays.py")
+sample = os.path.join(config.test_source_root, "docs", "Inputs", "sample.py")
 config.substitutions += [
+    ("%sample", f"{shlex.quote(config.python)} -S {shlex.quote(sample)}"),
     ("%save", f"{shlex.quote(config.python)} {shlex.quote(save_arrays)}"),
     ("%python", python),
     ("%cc", shlex.quote(config.c_compiler)),

@@ -12,7 +12,7 @@ def samples_of(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-# test/examples/manual.test runs the sample that needs a plugin, once it has built that.
+# test/docs/c.test runs the sample that needs a plugin, once it has built that.
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_SAMPLES = [page for page in PAGES if samples_of(page) and page.name != "plugins.md"]
 
@@ -24,6 +24,27 @@ def test_samples(page, gpu, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     runpy.run_path("samples.py")
+
+
+# Commands that install, build, test or time the project itself, or need a real GPU.
+NOT_RUN = """
+    README sh 1, README sh 2, benchmark sh 1, benchmark sh 2, contributing sh 1, gpus sh 2,
+    gpus sh 3, installing sh 1, installing sh 2, installing sh 3, numerics sh 1, onnx sh 2,
+    pytorch sh 1, simulator sh 1, tensor-cores sh 2
+"""
+
+
+def test_the_other_samples_are_run_by_lit():
+    tests = "".join(path.read_text() for path in (ROOT / "test/docs").glob("*.test"))
+    covered = {*re.findall(r"%sample (\S+ \S+ \d+)", tests), *map(str.strip, NOT_RUN.split(","))}
+    samples = {
+        f"{page.stem} {language} {number + 1}"
+        for page in PAGES
+        # The tutorial's listings are compared with its example instead.
+        for language in (["sh"] if page.stem == "tutorial" else ["sh", "c", "mlir"])
+        for number in range(page.read_text(encoding="utf-8").count(f"```{language}\n"))
+    }
+    assert samples == {each for each in covered if " python " not in each}
 
 
 def anchors_of(page):
