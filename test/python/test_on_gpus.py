@@ -1,6 +1,7 @@
 """The share of the other tests that always runs on GPUs. `tools/dev test-gpus` runs them all."""
 
 import os
+import re
 
 import pytest
 
@@ -37,17 +38,34 @@ PRODUCTS = [
         "every_tiling",
     )
 ]
+# AMD's two sizes of wave reduce differently.
+WAVES_OF_64 = [
+    "test_elementwise.py::test_table_matches_numpy[bfloat16]",
+    "test_elementwise.py::test_casts[float64]",
+    "test_reductions.py::test_each_reduction_of_rows_columns_and_all[float32]",
+    "test_reductions.py::test_cumulative_sum[int64]",
+]
+WAVES_OF_32 = [
+    "test_elementwise.py::test_table_matches_numpy[int32]",
+    "test_reductions.py::test_each_reduction_of_rows_columns_and_all[float64]",
+    "test_reductions.py::test_cumulative_sum[float32]",
+]
+# With the number of random graphs.
 SHARES = {
-    "sm_86": TABLE + GRAPHS,
-    "sm_90a": EDGE_CASES + GRAPHS,
-    "gfx90a": EDGE_CASES + DRIVER + PRODUCTS,
+    "sm_86": (TABLE + GRAPHS, 20),
+    "sm_90a": (EDGE_CASES + GRAPHS, 20),
+    "gfx90a": (EDGE_CASES + DRIVER + PRODUCTS, 0),
+    "gfx942": (WAVES_OF_64 + GRAPHS, 4),
+    "gfx1100": (WAVES_OF_32 + GRAPHS, 4),
 }
 
 
 @pytest.mark.parametrize("device", SHARES)
 def test_share(device):
-    first_seed = 100 * list(SHARES).index(device)
-    settings = {"DEVICE": device, "GRAPHS": 20, "SEED": first_seed}
+    names, graphs = SHARES[device]
+    settings = {"DEVICE": device, "GRAPHS": graphs, "SEED": 100 * list(SHARES).index(device)}
     env = os.environ | {f"FERRULE_TEST_{name}": str(value) for name, value in settings.items()}
-    tests = [ROOT / "test" / "python" / name for name in SHARES[device]]
-    python("-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, env=env)
+    tests = [ROOT / "test" / "python" / name for name in names]
+    output = python("-m", "pytest", "-p", "no:cacheprovider", *tests, env=env).stdout
+    assert f"FERRULE_TEST_DEVICE={device}" in output
+    assert int(re.search(r"(\d+) passed", output)[1]) >= len(tests) + graphs, output
