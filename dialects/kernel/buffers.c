@@ -54,7 +54,9 @@ static bool verify_constant(MlirOperation op) {
       fr_dtype_of_type(fr_element_type(mlirAttributeGetType(value))) != layout.dtype ||
       mlirElementsAttrGetNumElements(value) != fr_static_count(&layout))
     return fr_op_error(op, "needs a dense value with its buffer's dtype and element count");
-  return true;
+  // Code reaches its constants by 32-bit offsets.
+  return static_bytes(fr_result(op, 0)) <= INT32_MAX ||
+         fr_op_error(op, "a constant holds less than 2 GiB; use a kernel.weight");
 }
 
 static int64_t axis_of(MlirOperation dim) {

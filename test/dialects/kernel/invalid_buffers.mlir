@@ -55,6 +55,14 @@ func.func @short_constant() {
 
 // -----
 
+func.func @huge_constant() {
+  // expected-error @+1 {{a constant holds less than 2 GiB; use a kernel.weight}}
+  %0 = kernel.constant value = dense<1> : tensor<2147483648xi8> : !kernel.buffer<2147483648xi8>
+  return
+}
+
+// -----
+
 func.func @no_such_axis(%x: !kernel.buffer<2x3xf32>) {
   // expected-error @+1 {{a buffer of rank 2 has no axis 2}}
   %0 = kernel.dim %x axis = 2 : !kernel.buffer<2x3xf32> -> index
