@@ -1,4 +1,4 @@
-# libFuzzer targets for the parsers that we wrote. fuzz.py seeds and runs them.
+# libFuzzer targets for the parsers that we wrote, and the compiler. fuzz.py seeds and runs them.
 
 include(CheckCSourceCompiles)
 set(fuzzing -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
@@ -41,3 +41,4 @@ ferrule_fuzzer(safetensors fuzzed-runtime)
 ferrule_fuzzer(fer fuzzed-runtime)
 ferrule_fuzzer(ptx fuzzed-sim)
 ferrule_fuzzer(dialects ferrule)
+ferrule_fuzzer(compiler ferrule)

@@ -1,23 +1,6 @@
 // Parses and verifies text in the graph and kernel dialects. What verifies must print, parse back
 // and print the same again.
-#include "ferrule/compiler.h"
-#include "ferrule/dialect.h"
-#include "test/fuzz/fuzz.h"
-
-// A context keeps every type and attribute that it has seen, and takes long to make.
-enum { INPUTS_PER_CONTEXT = 2000 };
-
-static MlirContext current_context(void) {
-  static MlirContext context;
-  static size_t inputs;
-  if (inputs++ % INPUTS_PER_CONTEXT == 0) {
-    require(accepted(fr_initialize()), "Ferrule starts");
-    if (context.ptr)
-      mlirContextDestroy(context);
-    context = fr_context_create();
-  }
-  return context;
-}
+#include "test/fuzz/modules.h"
 
 static void append(MlirStringRef text, void *file) { fwrite(text.data, 1, text.length, file); }
 
@@ -36,13 +19,10 @@ static char *print(MlirModule module) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  // Bytecode is read by MLIR alone.
-  if (size >= 4 && memcmp(data, "ML\xefR", 4) == 0)
-    return -1;
-  MlirContext context = current_context();
   MlirModule module;
-  if (!accepted(fr_parse_module(context, (const char *)data, size, "input.mlir", &module)))
+  if (!parse_input(data, size, &module))
     return 0;
+  MlirContext context = mlirModuleGetContext(module);
   char *first = print(module);
   fr_status status = fr_parse_module(context, first, strlen(first), "printed.mlir", &module);
   require(!status, status ? fr_status_message(status) : "");

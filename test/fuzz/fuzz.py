@@ -86,6 +86,7 @@ SEEDS = {
     "fer": fer_seeds,
     "ptx": ptx_seeds,
     "dialects": dialects_seeds,
+    "compiler": dialects_seeds,
 }
 
 
@@ -112,12 +113,9 @@ def fuzz(build, target, arguments):
         "-print_funcs=0",
         "-print_final_stats=1",
     ]
-    # No GPU driver is looked for.
-    settings = {"FERRULE_SIM": "", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-    settings["ASAN_OPTIONS"] = ASAN_OPTIONS
     log = folder / "log"
     with log.open("wb") as file:
-        process = subprocess.Popen(command, env=os.environ | settings, stderr=file)
+        process = subprocess.Popen(command, stderr=file)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     seconds = usage.ru_utime + usage.ru_stime
     text = log.read_text(errors="replace")
@@ -138,6 +136,9 @@ def main():
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.targets) - set(SEEDS):
         parser.error(f"there is no target {unknown.pop()!r}")
+    # No GPU driver is looked for.
+    os.environ.update(FERRULE_SIM="", CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
+    os.environ["ASAN_OPTIONS"] = ASAN_OPTIONS
     with ThreadPoolExecutor(arguments.jobs) as pool:
         targets = arguments.targets or SEEDS
         results = list(pool.map(lambda each: fuzz(arguments.build, each, arguments), targets))

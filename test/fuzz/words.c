@@ -51,15 +51,61 @@ static void replace(input *in, span old, const char *text, size_t size) {
   in->size = kept + size;
 }
 
-static void change_number(input *in) {
+// One of a list that has spaces between them.
+static const char *one_of(input *in, const char *list, size_t *size) {
+  size_t count = 1;
+  for (const char *at = list; *at; at++)
+    count += *at == ' ';
+  for (size_t skipped = below(in, count); skipped; skipped--)
+    list += strcspn(list, " ") + 1;
+  *size = strcspn(list, " ");
+  return list;
+}
+
+static const char *any_number(input *in, size_t *size) {
   // The ends of integer types, and what lies on either side of Ferrule's limits.
   static const char numbers[] = "0 0 1 1 2 3 -1 -2 7 8 9 16 17 32 33 64 65 255 1024 65536 "
                                 "2147483647 2147483648 4294967295 4294967296 4611686018427387904 "
                                 "9223372036854775807 -9223372036854775808 18446744073709551615";
-  const char *number = numbers;
-  for (size_t skipped = below(in, 28); skipped; skipped--)
-    number += strcspn(number, " ") + 1;
-  replace(in, pick(in, is_in_number), number, strcspn(number, " "));
+  return one_of(in, numbers, size);
+}
+
+static void change_number(input *in) {
+  size_t size;
+  const char *number = any_number(in, &size);
+  replace(in, pick(in, is_in_number), number, size);
+}
+
+// Wherever `old` stands, other than as part of a longer number or of a dtype's name.
+static void replace_all(input *in, span old, const char *text, size_t size) {
+  char wanted[32];
+  size_t length = old.end - old.begin;
+  if (!length || length > sizeof wanted)
+    return;
+  memcpy(wanted, in->text + old.begin, length);
+  for (size_t at = in->size - length; at-- > 1;) {
+    char before = in->text[at - 1];
+    if (at + length < in->size && memcmp(in->text + at, wanted, length) == 0 &&
+        (before == 'x' || !is_in_word(before)) && !is_in_number(in->text[at + length]))
+      replace(in, (span){at, at + length}, text, size);
+  }
+}
+
+// Sizes and dtypes recur, and a change to only one of them seldom verifies.
+static void change_size_everywhere(input *in) {
+  size_t size;
+  const char *number = any_number(in, &size);
+  replace_all(in, pick(in, is_in_number), number, size);
+}
+
+static void change_dtype_everywhere(input *in) {
+  static const char dtypes[] = "f32 f32 f32 i32 i64 f64 f16 bf16 i1 i8 i16 ui8 ui32 ui64";
+  size_t length, size;
+  const char *old = one_of(in, dtypes, &length), *dtype = one_of(in, dtypes, &size);
+  const char *found = memmem(in->text, in->size, old, length);
+  if (found)
+    replace_all(in, (span){(size_t)(found - in->text), (size_t)(found - in->text) + length}, dtype,
+                size);
 }
 
 // Words that start alike tend to be of one kind: values, types, or ops of a dialect.
@@ -97,8 +143,16 @@ static void resize_list(input *in) {
 static void drop_line(input *in) { replace(in, pick(in, is_in_line), "", 0); }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
-  static void (*const changes[])(input *) = {change_number, change_number, change_word, change_word,
-                                             change_word,   repeat_line,   resize_list, drop_line};
+  static void (*const changes[])(input *) = {change_number,
+                                             change_number,
+                                             change_word,
+                                             change_word,
+                                             change_word,
+                                             repeat_line,
+                                             resize_list,
+                                             drop_line,
+                                             change_size_everywhere,
+                                             change_dtype_everywhere};
   input in = {(char *)data, size, capacity, seed};
   if (!size || size > capacity || below(&in, 3) == 0)
     return LLVMFuzzerMutate(data, size, capacity);
