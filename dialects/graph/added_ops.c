@@ -12,7 +12,7 @@
 #include <string.h>
 
 // A lowering that builds its own op would otherwise overflow the stack.
-enum { MAX_ARITY = 3, MAX_NESTING = 16 };
+enum { MAX_NESTING = 16 };
 
 typedef struct added_op {
   fr_elementwise data; // first, so that a row's `data` leads back here
@@ -102,8 +102,8 @@ static bool infer_elementwise(fr_inference *inf) {
   MlirModule holder = mlirModuleCreateEmpty(nowhere);
   fr_builder b = fr_builder_at_end(mlirModuleGetBody(holder), nowhere);
   MlirType type = fr_compute_type(inf->context, inf->out->dtype);
-  fr_scalar in[MAX_ARITY];
-  for (size_t i = 0; i < MAX_ARITY; i++)
+  fr_scalar in[FR_MAX_ARITY];
+  for (size_t i = 0; i < FR_MAX_ARITY; i++)
     in[i] = (fr_scalar){mlirBlockAddArgument(b.block, type, nowhere), inf->out->dtype};
   MlirValue result = ((const added_op *)inf->def->data)->def->element(&b, in);
   MlirType given = result.ptr ? fr_type(result) : (MlirType){0};
@@ -146,7 +146,7 @@ static const char *fault_of(const fr_graph_op_def *def) {
   if (!def->element == !def->lower)
     return "give either `element` or `lower`";
   size_t arity = fixed_arity(def->operands);
-  if (def->element && (!arity || arity > MAX_ARITY))
+  if (def->element && (!arity || arity > FR_MAX_ARITY))
     return "an elementwise op has one, two or three operands";
   return def->element && def->attributes ? "an elementwise op has no attributes" : NULL;
 }

@@ -6,8 +6,6 @@
 #include "dialects/graph/elementwise.h"
 #include "ferrule/pass.h"
 
-enum { MAX_ARITY = 3 };
-
 // The position in `dense` that broadcasts to position `index` of `result`.
 static size_t source_index(MlirAttribute dense, const fr_shape *result, size_t index) {
   MlirType type = mlirAttributeGetType(dense);
@@ -47,7 +45,7 @@ static bool compute(MlirOperation op, const MlirAttribute *constants, const fr_s
   fr_builder b = fr_builder_at_end(mlirModuleGetBody(scratch), mlirOperationGetLocation(op));
   MlirValue values[FR_FOLD_LIMIT];
   for (size_t i = 0; i < count; i++) {
-    fr_scalar in[MAX_ARITY];
+    fr_scalar in[FR_MAX_ARITY];
     for (size_t k = 0; k < fr_operand_count(op); k++)
       in[k] = (fr_scalar){
           fr_graph_emit_constant(&b, constants[k], source_index(constants[k], result, i)),

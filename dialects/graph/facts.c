@@ -15,12 +15,8 @@ static void remember(fr_facts *facts, fr_size slack) {
              fr_arena_copy(facts->arena, &slack.constant, sizeof slack.constant));
 }
 
-static fr_size slack_between(fr_size lesser, fr_size greater) {
-  return fr_size_add(greater, fr_size_mul(lesser, fr_size_of(-1)));
-}
-
 void fr_facts_add(fr_facts *facts, fr_size lesser, fr_size greater) {
-  fr_size slack = slack_between(lesser, greater);
+  fr_size slack = fr_size_difference(greater, lesser);
   if (!slack.terms.ptr)
     return;
   remember(facts, slack);
@@ -28,7 +24,7 @@ void fr_facts_add(fr_facts *facts, fr_size lesser, fr_size greater) {
 }
 
 bool fr_facts_prove_le(fr_facts *facts, fr_size x, fr_size y) {
-  fr_size slack = slack_between(x, y);
+  fr_size slack = fr_size_difference(y, x);
   if (!slack.terms.ptr)
     return fr_size_proven_le(x, y);
   const int64_t *least = fr_map_get(&facts->least, slack.terms.ptr);

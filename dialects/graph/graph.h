@@ -30,8 +30,11 @@ size_t fr_graph_int_count(MlirOperation op, const char *attribute);
 // The type of an fr_scalar's value.
 MlirType fr_compute_type(MlirContext context, fr_dtype dtype);
 
+// Whether `op` is a reshape, a transpose, a slice or a broadcast.
+bool fr_graph_is_view(MlirOperation op);
 // Whether `op` is a sum, product or extreme over its `axes`, or the position of an extreme.
 bool fr_graph_is_reduction(MlirOperation op);
+enum { FR_MAX_ARITY = 3 }; // of an elementwise op
 // Whether `op` is elementwise: its operands broadcast, and fr_graph_emit_elementwise knows it.
 bool fr_graph_is_elementwise(MlirOperation op);
 // Emits one element of the result from one of each operand, as straight-line arith and math ops

@@ -1,5 +1,6 @@
 // Requirements on sizes: each is proven, refuted, or left for a graph.check at run time.
 #include "dialects/graph/inference.h"
+#include "lib/ir/inspect.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -59,11 +60,6 @@ bool fr_require_le(fr_inference *inf, fr_code code, fr_size x, fr_size y, const 
       require_formatted(inf, (fr_requirement){x, FR_IS_AT_MOST, y, code, NULL}, format, args);
   va_end(args);
   return valid;
-}
-
-static bool is_named_by_user(fr_size size) {
-  const char *name = fr_size_symbol_name(size);
-  return name && name[0] != '_';
 }
 
 static bool count_symbol(const char *name, void *complexity) {
@@ -135,7 +131,7 @@ bool fr_require_declared_sizes(fr_inference *inf, const fr_shape *result) {
 static bool unify(fr_inference *inf, fr_size *x, fr_size y, size_t axis) {
   if (fr_size_is_known(y) && fr_size_same(*x, y))
     return true;
-  bool x_named = is_named_by_user(*x), y_named = is_named_by_user(y);
+  bool x_named = fr_size_is_users_symbol(*x), y_named = fr_size_is_users_symbol(y);
   if ((x_named && (y_named || fr_size_is_constant(y))) || (y_named && fr_size_is_constant(*x)))
     return fr_reject(inf, FR_CODE_SHAPE,
                      "sizes %s and %s do not broadcast on axis %zu: a symbol matches only itself "
@@ -174,28 +170,13 @@ bool fr_broadcast_to(fr_inference *inf, const fr_shape *from, fr_shape *to) {
   return true;
 }
 
-typedef FR_ARRAY(char) text_buffer;
-
-static void append(fr_arena *arena, text_buffer *buffer, const char *text) {
-  for (; *text; text++)
-    FR_PUSH(arena, *buffer, *text);
-}
-
-// Releases the arena.
-static const char *intern(MlirContext context, fr_arena *arena, text_buffer *buffer) {
-  FR_PUSH(arena, *buffer, '\0');
-  const char *text = fr_format(context, "%s", buffer->items);
-  fr_arena_release(arena);
-  return text;
-}
-
 const char *fr_fill_message(MlirContext context, const char *message, fr_size lhs, fr_size rhs) {
   fr_arena arena = {0};
-  text_buffer filled = {0};
+  fr_characters filled = {0};
   bool valid = true;
   for (const char *at = message; valid && *at; at++) {
     if (at[0] == '{' && (at[1] == '0' || at[1] == '1') && at[2] == '}') {
-      append(&arena, &filled, fr_size_text(context, at[1] == '0' ? lhs : rhs));
+      fr_append_text(&arena, &filled, fr_size_text(context, at[1] == '0' ? lhs : rhs));
       at += 2;
       continue;
     }
@@ -203,16 +184,10 @@ const char *fr_fill_message(MlirContext context, const char *message, fr_size lh
     if (*at == '{')
       valid = *++at == '{';
   }
-  const char *text = intern(context, &arena, &filled);
+  FR_PUSH(&arena, filled, '\0');
+  const char *text = fr_format(context, "%s", filled.items);
+  fr_arena_release(&arena);
   return valid ? text : NULL;
-}
-
-static const char *with_braces_doubled(MlirContext context, const char *text) {
-  fr_arena arena = {0};
-  text_buffer doubled = {0};
-  for (; *text; text++)
-    append(&arena, &doubled, *text == '{' ? "{{" : (const char[]){*text, '\0'});
-  return intern(context, &arena, &doubled);
 }
 
 MlirOperation fr_emit_check(fr_builder *b, const char *subject, const fr_requirement *requirement) {
@@ -221,7 +196,7 @@ MlirOperation fr_emit_check(fr_builder *b, const char *subject, const fr_require
   const char *relation = fr_format(context, "%s %s %s", fr_size_text(context, requirement->lhs),
                                    equal ? "==" : "<=", fr_size_text(context, requirement->rhs));
   const char *message = fr_format(context, "%s: %s (needs %s)", subject, requirement->message,
-                                  with_braces_doubled(context, relation));
+                                  fr_escape_braces(context, relation));
   MlirAttribute error = {0};
   if (requirement->code == FR_CODE_INDEX)
     error = fr_string_attr(context, "index");

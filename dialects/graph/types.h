@@ -3,6 +3,7 @@
 #define FERRULE_DIALECTS_GRAPH_TYPES_H
 
 #include "dialects/graph/graph.h"
+#include "lib/runtime/device_ref.h"
 
 // #graph.sizes: a tensor's encoding, and the form of every size in an op's attributes.
 extern const fr_param_def fr_sizes_def;
@@ -31,9 +32,6 @@ bool fr_shape_is_static(const fr_shape *shape);
 // The number of elements.
 fr_size fr_shape_count(const fr_shape *shape);
 
-static inline bool fr_same_device(fr_device_ref x, fr_device_ref y) {
-  return x.kind == y.kind && x.index == y.index;
-}
 static inline bool fr_dtype_is_half(fr_dtype dtype) {
   return dtype == FR_FLOAT16 || dtype == FR_BFLOAT16;
 }

@@ -246,3 +246,8 @@ static const fr_op_def ops[] = {
 };
 
 const fr_op_table fr_view_ops = FR_OP_TABLE(ops);
+
+bool fr_graph_is_view(MlirOperation op) {
+  return fr_op_is(op, "graph.reshape") || fr_op_is(op, "graph.transpose") ||
+         fr_op_is(op, "graph.slice") || fr_op_is(op, "graph.broadcast");
+}

@@ -17,6 +17,10 @@ MlirValue fr_to_index(fr_builder *b, MlirValue value) {
   return fr_rebind(b, value, fr_with_width(fr_type(value), mlirIndexTypeGet(b->context)));
 }
 
+MlirValue fr_const_bool(fr_builder *b, bool truth) {
+  return fr_const_int(b, mlirIntegerTypeGet(b->context, 1), truth);
+}
+
 MlirValue fr_without_rebinds(MlirValue value) {
   while (fr_op_is(fr_definer(value), "kernel.rebind"))
     value = fr_operand(fr_definer(value), 0);

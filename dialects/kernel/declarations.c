@@ -6,13 +6,6 @@
 
 #include <string.h>
 
-const char *fr_escape_braces(MlirContext context, const char *text) {
-  const char *brace = strchr(text, '{');
-  return brace ? fr_format(context, "%.*s{{%s", (int)(brace - text), text,
-                           fr_escape_braces(context, brace + 1))
-               : text;
-}
-
 static const char *text_or(MlirAttribute name, const char *fallback) {
   return name.ptr && mlirAttributeIsAString(name) ? fr_string_of_attr(name) : fallback;
 }
@@ -107,14 +100,10 @@ static fr_size bound_size(fr_size symbol, void *data) {
   return bound ? bound->size : FR_SIZE_UNKNOWN;
 }
 
-static bool is_users_symbol(fr_size size) {
-  return fr_size_symbol_name(size) && *fr_size_symbol_name(size) != '_';
-}
-
 // As in a graph, two sizes that the user named differently are taken to differ.
 static bool are_different(fr_size x, fr_size y) {
-  bool are_plain = (is_users_symbol(x) || fr_size_is_constant(x)) &&
-                   (is_users_symbol(y) || fr_size_is_constant(y));
+  bool are_plain = (fr_size_is_users_symbol(x) || fr_size_is_constant(x)) &&
+                   (fr_size_is_users_symbol(y) || fr_size_is_constant(y));
   return are_plain || fr_size_proven_different(x, y);
 }
 

@@ -3,20 +3,14 @@
 #include "dialects/kernel/language.h"
 #include "dialects/kernel/layouts.h"
 #include "dialects/kernel/ops.h"
-
-static bool is_inside(MlirOperation op, const char *ancestor) {
-  do
-    op = mlirOperationGetParentOperation(op);
-  while (op.ptr && !fr_op_is(op, ancestor));
-  return op.ptr;
-}
+#include "lib/ir/inspect.h"
 
 bool fr_verify_inside(MlirOperation op, const char *ancestor) {
-  return is_inside(op, ancestor) || fr_op_error(op, "must be inside a %s", ancestor);
+  return fr_enclosing(op, ancestor).ptr || fr_op_error(op, "must be inside a %s", ancestor);
 }
 
 bool fr_verify_on_host(MlirOperation op) {
-  return !is_inside(op, "kernel.func") ||
+  return !fr_enclosing(op, "kernel.func").ptr ||
          fr_op_error(op, "belongs in a host function, not in a kernel");
 }
 

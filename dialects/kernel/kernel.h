@@ -53,7 +53,6 @@ MlirType fr_storage_type(MlirContext context, fr_dtype dtype);
 
 bool fr_is_index_list(MlirType type);
 size_t fr_index_list_length(MlirType list);
-MlirType fr_index_list_type(size_t length, MlirType width);
 
 // A list's length, or a buffer's rank.
 size_t fr_part_count(MlirType type);
@@ -88,6 +87,7 @@ MlirValue fr_to_index(fr_builder *b, MlirValue value);
 // Whether `value` is a constant index, looking through rebinds.
 bool fr_match_index(MlirValue value, int64_t *out);
 MlirValue fr_without_rebinds(MlirValue value);
+MlirValue fr_const_bool(fr_builder *b, bool truth);
 MlirValue fr_index_add(fr_builder *b, MlirValue x, MlirValue y);
 MlirValue fr_plus(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_index_sub(fr_builder *b, MlirValue x, MlirValue y);
@@ -161,15 +161,21 @@ bool fr_is_kernel_loop(MlirOperation op);
 // Gives a builder at the end of the loop's body. `spec.operands` start with `rank` extents.
 fr_builder fr_kernel_loop(fr_builder *b, const char *name, size_t rank, fr_op_spec spec);
 
-typedef struct fr_reduction {
+typedef struct fr_reduce_kind {
   const char *name;
-  enum { FR_REDUCE_ADD, FR_REDUCE_MUL, FR_REDUCE_SOFTMAX, FR_REDUCE_MAX, FR_REDUCE_MIN } combine;
+  enum {
+    FR_COMBINE_ADD,
+    FR_COMBINE_MUL,
+    FR_COMBINE_SOFTMAX,
+    FR_COMBINE_MAX,
+    FR_COMBINE_MIN
+  } combine;
   bool is_unsigned;
   bool gives_position;
-} fr_reduction;
+} fr_reduce_kind;
 
 // NULL for an unknown kind.
-const fr_reduction *fr_reduction_of(MlirOperation reduce);
+const fr_reduce_kind *fr_reduction_of(MlirOperation reduce);
 // What a kernel.reduce's body yields first.
 MlirValue fr_reduced_value(MlirOperation reduce);
 

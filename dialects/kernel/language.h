@@ -13,8 +13,6 @@ extern const fr_op_table fr_kernel_scalar_ops, fr_kernel_atomic_ops;
 MlirType fr_type_attr_of(MlirOperation op, const char *name);
 // `index` counts as int64.
 fr_dtype fr_dtype_or_index(MlirType type);
-// `text` as part of the message of a check, in which a brace would stand for a value.
-const char *fr_escape_braces(MlirContext context, const char *text);
 
 typedef enum fr_atomic_kind {
   FR_ATOMIC_ADD,

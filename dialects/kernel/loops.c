@@ -3,16 +3,16 @@
 
 #include <string.h>
 
-static const fr_reduction reductions[] = {
-    {"add", FR_REDUCE_ADD, false, false},         {"mul", FR_REDUCE_MUL, false, false},
-    {"max", FR_REDUCE_MAX, false, false},         {"min", FR_REDUCE_MIN, false, false},
-    {"umax", FR_REDUCE_MAX, true, false},         {"umin", FR_REDUCE_MIN, true, false},
-    {"argmax", FR_REDUCE_MAX, false, true},       {"argmin", FR_REDUCE_MIN, false, true},
-    {"argumax", FR_REDUCE_MAX, true, true},       {"argumin", FR_REDUCE_MIN, true, true},
-    {"softmax", FR_REDUCE_SOFTMAX, false, false},
+static const fr_reduce_kind reductions[] = {
+    {"add", FR_COMBINE_ADD, false, false},         {"mul", FR_COMBINE_MUL, false, false},
+    {"max", FR_COMBINE_MAX, false, false},         {"min", FR_COMBINE_MIN, false, false},
+    {"umax", FR_COMBINE_MAX, true, false},         {"umin", FR_COMBINE_MIN, true, false},
+    {"argmax", FR_COMBINE_MAX, false, true},       {"argmin", FR_COMBINE_MIN, false, true},
+    {"argumax", FR_COMBINE_MAX, true, true},       {"argumin", FR_COMBINE_MIN, true, true},
+    {"softmax", FR_COMBINE_SOFTMAX, false, false},
 };
 
-const fr_reduction *fr_reduction_of(MlirOperation reduce) {
+const fr_reduce_kind *fr_reduction_of(MlirOperation reduce) {
   const char *kind = fr_string_of_attr(fr_get_attr(reduce, "kind"));
   for (size_t i = 0; i < FR_COUNT(reductions); i++)
     if (strcmp(kind, reductions[i].name) == 0)
@@ -138,7 +138,7 @@ static bool is_summable(MlirType type) {
 static bool verify_reduce(MlirOperation op) {
   if (!verify_loop(op))
     return false;
-  const fr_reduction *kind = fr_reduction_of(op);
+  const fr_reduce_kind *kind = fr_reduction_of(op);
   if (!kind)
     return fr_op_error(
         op,
@@ -148,7 +148,7 @@ static bool verify_reduce(MlirOperation op) {
   if (!fr_op_is(mlirBlockGetTerminator(fr_body(op, 0)), "kernel.yield"))
     return fr_op_error(op, "its body must end with kernel.yield");
   MlirOperation yield = mlirBlockGetTerminator(fr_body(op, 0));
-  bool is_softmax = kind->combine == FR_REDUCE_SOFTMAX;
+  bool is_softmax = kind->combine == FR_COMBINE_SOFTMAX;
   if (fr_operand_count(yield) != 1U + is_softmax ||
       (is_softmax && !mlirTypeEqual(fr_type(fr_operand(yield, 0)), fr_type(fr_operand(yield, 1)))))
     return fr_op_error(op, "%s takes %s", kind->name,

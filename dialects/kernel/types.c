@@ -202,7 +202,7 @@ size_t fr_index_list_length(MlirType list) {
   return (size_t)mlirIntegerAttrGetValueInt(fr_type_parameter(list, 0));
 }
 
-MlirType fr_index_list_type(size_t length, MlirType width) {
+static MlirType index_list_type(size_t length, MlirType width) {
   MlirContext context = mlirTypeGetContext(width);
   MlirAttribute parameters[] = {fr_int_attr(context, (int64_t)length), width_parameter(width)};
   return fr_type_get(context, &fr_kernel_indices_def, parameters, 2);
@@ -223,7 +223,7 @@ MlirType fr_width_of(MlirType type) {
 
 MlirType fr_with_width(MlirType type, MlirType width) {
   if (fr_is_index_list(type))
-    return fr_index_list_type(fr_index_list_length(type), width);
+    return index_list_type(fr_index_list_length(type), width);
   if (!fr_is_buffer(type))
     return fr_type_like(type, width);
   MlirAttribute parameters[] = {fr_type_parameter(type, 0), width_parameter(width)};

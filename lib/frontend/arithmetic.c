@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { MAX_ARITY = 3 };
-
 // A cast needs a dtype as well, so it has a call of its own.
 static bool is_function(const fr_op_def *def) {
   return fr_elementwise_of(def) && strcmp(def->name, "cast") != 0;
@@ -64,7 +62,7 @@ static MlirValue promote_and_apply(fr_graph *g, const fr_op_def *def, const fr_t
     dtype = fr_default_dtype(&(fr_term){.dtype = dtype, .weak = true});
 
   fr_device_ref device = fr_common_device(terms, count);
-  MlirValue operands[MAX_ARITY];
+  MlirValue operands[FR_MAX_ARITY];
   for (size_t i = 0; i < count; i++)
     operands[i] = fr_convert(g, terms[i], i < first ? FR_BOOL : dtype, device);
   return apply(g, def->name, (fr_values){operands, count});
@@ -80,10 +78,10 @@ fr_status fr_graph_elementwise(fr_graph *g, const char *name, const fr_value *op
   else if (count != fr_elementwise_of(def)->arity)
     fr_call_fail(g, FR_CODE_ARGUMENT, "takes %zu operands, not %zu", fr_elementwise_of(def)->arity,
                  count);
-  if (!exists || count > MAX_ARITY || g->error || !fr_check_list(g, operands, count))
+  if (!exists || count > FR_MAX_ARITY || g->error || !fr_check_list(g, operands, count))
     return fr_call_return(g, (MlirValue){0}, out);
 
-  fr_term terms[MAX_ARITY] = {0};
+  fr_term terms[FR_MAX_ARITY] = {0};
   for (size_t i = 0; i < count; i++)
     terms[i] = fr_read_term(g, operands[i]);
   fr_term result = fr_term_for(promote_and_apply(g, def, terms, count));

@@ -72,7 +72,7 @@ void fr_array_reserve(fr_arena *arena, void *items, size_t *capacity, size_t cou
   *capacity = 2 * count;
 }
 
-void fr_append_text(fr_arena *arena, fr_text *text, const char *more) {
+void fr_append_text(fr_arena *arena, fr_characters *text, const char *more) {
   for (; *more; more++)
     FR_PUSH(arena, *text, *more);
 }

@@ -42,8 +42,8 @@ void fr_array_reserve(fr_arena *arena, void *items, size_t *capacity, size_t cou
   } while (0)
 
 // Not NUL-terminated.
-typedef FR_ARRAY(char) fr_text;
-void fr_append_text(fr_arena *arena, fr_text *text, const char *more);
+typedef FR_ARRAY(char) fr_characters;
+void fr_append_text(fr_arena *arena, fr_characters *text, const char *more);
 
 // A hash map between pointers, such as the `ptr` of MLIR handles. All zero is empty.
 typedef struct fr_map {

@@ -1,4 +1,5 @@
 #include "lib/ir/inspect.h"
+#include "ferrule/diagnostics.h"
 
 #include <string.h>
 
@@ -123,4 +124,15 @@ MlirOperation fr_clone_mapped(fr_builder *b, fr_arena *arena, fr_map *mapping, M
   for (size_t i = 0; i < fr_result_count(op); i++)
     fr_map_put(arena, mapping, fr_result(op, i).ptr, fr_result(copy, i).ptr);
   return copy;
+}
+
+const char *fr_escape_braces(MlirContext context, const char *text) {
+  fr_arena arena = {0};
+  fr_characters doubled = {0};
+  for (; *text; text++)
+    fr_append_text(&arena, &doubled, *text == '{' ? "{{" : (const char[]){*text, '\0'});
+  FR_PUSH(&arena, doubled, '\0');
+  const char *escaped = fr_format(context, "%s", doubled.items);
+  fr_arena_release(&arena);
+  return escaped;
 }

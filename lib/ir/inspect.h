@@ -30,6 +30,8 @@ MlirAttribute fr_signature_attr(MlirOperation function, const char *list, size_t
 // Leaves out the attributes that are null.
 MlirAttribute fr_dictionary_attr(MlirContext context, fr_attrs attrs);
 int64_t fr_get_int(MlirOperation op, const char *attribute);
+// `text` as part of the message of a check, in which a brace would stand for a value.
+const char *fr_escape_braces(MlirContext context, const char *text);
 
 // Inserts a deep copy of `op` that uses the values which `mapping` gives for its own, and adds its
 // results to `mapping`.

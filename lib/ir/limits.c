@@ -1,5 +1,6 @@
 #include "lib/ir/limits.h"
 #include "lib/runtime/bytes.h"
+#include "lib/runtime/format/mishaps.h"
 
 #include <ctype.h>
 
@@ -90,8 +91,8 @@ static fr_status scan(scanner *s) {
 fr_status fr_screen_text(const char *text, size_t size, const char *file, size_t *skipped) {
   fr_bytes all = {text, size};
   *skipped = size - fr_without_byte_order_mark(all).size;
-  if (fr_bytes_start_with(all, "\xff\xfe") || fr_bytes_start_with(all, "\xfe\xff"))
-    return fr_status_create(FR_CODE_FORMAT, "%s: the text is UTF-16; save it as UTF-8", file);
+  if (fr_mishap(all))
+    return fr_status_create(FR_CODE_FORMAT, "%s: this is %s", file, fr_mishap(all));
   if (!size || fr_bytes_start_with(all, "ML\xefR"))
     return FR_OK;
   scanner s = {.start = text + *skipped, .at = text + *skipped, .end = text + size, .file = file};

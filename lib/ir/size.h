@@ -31,9 +31,16 @@ static inline bool fr_size_same(fr_size x, fr_size y) {
 }
 // The name if `x` is one plain symbol, else NULL.
 const char *fr_size_symbol_name(fr_size x);
+// The names that Ferrule makes up start with an underscore.
+static inline bool fr_size_is_users_symbol(fr_size x) {
+  const char *name = fr_size_symbol_name(x);
+  return name && *name != '_';
+}
 
 fr_size fr_size_add(fr_size x, fr_size y);
 fr_size fr_size_sub(fr_size x, fr_size y);
+// As fr_size_sub, but it only subtracts terms, and leaves minima as they are.
+fr_size fr_size_difference(fr_size x, fr_size y);
 fr_size fr_size_mul(fr_size x, fr_size y);
 fr_size fr_size_floordiv(fr_size x, fr_size y);
 fr_size fr_size_ceildiv(fr_size x, fr_size y); // y is positive

@@ -1,7 +1,7 @@
 // The operations on sizes that make atoms, simplified where ranges allow; and walks over atoms.
 #include "lib/ir/size_terms.h"
 
-static fr_size difference(fr_size x, fr_size y) {
+fr_size fr_size_difference(fr_size x, fr_size y) {
   return fr_size_add(x, fr_size_mul(y, fr_size_of(-1)));
 }
 
@@ -11,10 +11,10 @@ fr_size fr_size_sub(fr_size x, fr_size y) {
   fr_atom atom;
   if (x.terms.ptr && fr_size_match_atom(y, &atom) && atom.kind == FR_ATOM_MIN &&
       (x.terms.ptr == atom.x.terms.ptr || x.terms.ptr == atom.y.terms.ptr)) {
-    x = difference(x, fr_size_of(y.constant));
-    return fr_size_max(difference(x, atom.x), difference(x, atom.y));
+    x = fr_size_difference(x, fr_size_of(y.constant));
+    return fr_size_max(fr_size_difference(x, atom.x), fr_size_difference(x, atom.y));
   }
-  return difference(x, y);
+  return fr_size_difference(x, y);
 }
 
 static int64_t floor_divide(int64_t x, int64_t y) {
@@ -32,7 +32,7 @@ static fr_size take_multiples(fr_size *x, fr_size y) {
     if (fr_size_is_known(part))
       quotient = fr_size_add(quotient, part);
   }
-  *x = difference(*x, fr_size_mul(quotient, y));
+  *x = fr_size_difference(*x, fr_size_mul(quotient, y));
   return quotient;
 }
 
@@ -46,7 +46,7 @@ fr_size fr_size_floordiv(fr_size x, fr_size y) {
   if (!y.terms.ptr && (!x.terms.ptr || y.constant == 0))
     return fr_size_of(floor_divide(x.constant, y.constant));
   if (!y.terms.ptr && y.constant < 0)
-    return fr_size_floordiv(difference(fr_size_of(0), x), fr_size_of(-y.constant));
+    return fr_size_floordiv(fr_size_difference(fr_size_of(0), x), fr_size_of(-y.constant));
 
   fr_size rest = x;
   fr_size quotient = take_multiples(&rest, y);
@@ -73,7 +73,7 @@ fr_size fr_size_ceildiv(fr_size x, fr_size y) {
 }
 
 fr_size fr_size_mod(fr_size x, fr_size y) {
-  return difference(x, fr_size_mul(y, fr_size_floordiv(x, y)));
+  return fr_size_difference(x, fr_size_mul(y, fr_size_floordiv(x, y)));
 }
 
 // Whether `x` is at least as far as `y` in the direction of `kind`.

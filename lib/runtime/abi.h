@@ -13,9 +13,7 @@
 
 // A device is a GPU's index, or this.
 #define FR_ABI_HOST (-1)
-// Memory from `gpu_allocate`, and state on a GPU.
-#define FR_ABI_GPU_ALIGNMENT 256
-// Arguments, results and weights on a GPU.
+// All memory on a GPU.
 #define FR_ABI_GPU_OPERAND_ALIGNMENT 16
 
 // The elements of a GPU launch's `geometry`.

@@ -3,6 +3,7 @@
 #define FERRULE_RUNTIME_DRIVER_H
 
 #include "ferrule/runtime.h"
+#include "lib/runtime/device_ref.h"
 
 typedef enum fr_lifetime {
   FR_LIFETIME_SHORT, // a result, made and dropped on every call
@@ -24,10 +25,6 @@ typedef struct fr_driver {
 extern const fr_driver fr_cpu_driver, fr_gpu_driver;
 
 fr_status fr_driver_find(fr_device_ref device, const fr_driver **out);
-
-static inline bool fr_same_device(fr_device_ref a, fr_device_ref b) {
-  return a.kind == b.kind && a.index == b.index;
-}
 
 typedef struct fr_device_name {
   char text[32];

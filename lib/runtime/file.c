@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -187,6 +188,27 @@ static bool create(new_file *file) {
   return file->descriptor >= 0 || give_name(file);
 }
 
+// What `path` leads to, which need not exist yet. False, with errno set, if that cannot be told.
+static bool follow_links(const char *path, char target[PATH_MAX]) {
+  enum { MOST_LINKS = 40 };
+  char link[PATH_MAX];
+  int kept = 0;
+  for (int i = 0; i < MOST_LINKS; i++) {
+    if (snprintf(target + kept, (size_t)(PATH_MAX - kept), "%s", path) >= PATH_MAX - kept) {
+      errno = ENAMETOOLONG;
+      return false;
+    }
+    ssize_t size = readlink(target, link, sizeof link - 1);
+    if (size < 0)
+      return true;
+    link[size] = '\0';
+    path = link;
+    kept = *link == '/' ? 0 : fr_folder_length(target);
+  }
+  errno = ELOOP;
+  return false;
+}
+
 fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count) {
   if (!path)
     return fr_status_create(FR_CODE_ARGUMENT, "the path is NULL");
@@ -196,8 +218,10 @@ fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count
     return write_stream(path, pieces, count);
 
   // A symbolic link keeps pointing at the file.
-  char *resolved = realpath(path, NULL);
-  new_file file = {.target = resolved ? resolved : path, .descriptor = -1};
+  char target[PATH_MAX];
+  if (!follow_links(path, target))
+    return refused("write", path);
+  new_file file = {.target = target, .descriptor = -1};
   bool created = create(&file);
   if (created && exists)
     (void)fchmod(file.descriptor, old.st_mode & 0777); // some file systems have no permissions
@@ -210,6 +234,5 @@ fr_status fr_file_replace(const char *path, const fr_bytes *pieces, size_t count
   if (file.is_named && !replaced)
     unlink(file.name.data);
   fr_text_release(&file.name);
-  free(resolved);
   return status;
 }

@@ -118,7 +118,7 @@ static const char *describe(request *r, const fr_verdict *verdict) {
 }
 
 // As one word of a RUN line, where lit acts on percent signs before the shell acts on quotes.
-static void write_word(fr_arena *arena, fr_text *out, const char *word) {
+static void write_word(fr_arena *arena, fr_characters *out, const char *word) {
   bool is_plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                      "0123456789-_=./,")];
   fr_append_text(arena, out, is_plain ? " " : " '");
@@ -130,7 +130,7 @@ static void write_word(fr_arena *arena, fr_text *out, const char *word) {
   fr_append_text(arena, out, is_plain ? "" : "'");
 }
 
-static void write_run_line(request *r, const fr_verdict *verdict, fr_text *out) {
+static void write_run_line(request *r, const fr_verdict *verdict, fr_characters *out) {
   fr_arena *arena = &r->arena;
   bool is_one_pass = r->e.passes == verdict->pass;
   fr_append_text(arena, out,
@@ -153,7 +153,7 @@ static fr_status write_test(request *r, MlirModule module, const fr_verdict *ver
   char *ir;
   size_t size;
   FR_TRY(fr_print_module(mlirModuleGetOperation(module), &ir, &size));
-  fr_text test = {0};
+  fr_characters test = {0};
   write_run_line(r, verdict, &test);
   // lit reads no further, so nothing in a message or a name can become a command.
   fr_append_text(&r->arena, &test,

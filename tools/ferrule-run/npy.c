@@ -1,4 +1,5 @@
 #include "tools/ferrule-run/npy.h"
+#include "lib/runtime/format/mishaps.h"
 
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/file.h"
@@ -114,6 +115,8 @@ static fr_status parse_header(header *h) {
 }
 
 static fr_status split(fr_bytes file, fr_bytes *text, fr_bytes *data) {
+  if (fr_mishap(file))
+    return fr_status_create(FR_CODE_FORMAT, "this is %s", fr_mishap(file));
   if (fr_bytes_start_with(file, "PK\3\4"))
     return fr_status_create(FR_CODE_FORMAT, "this is a zip archive, such as an .npz file; "
                                             "unzip it, which gives a .npy file for each array");

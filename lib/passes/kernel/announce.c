@@ -95,7 +95,7 @@ static void count_loop(counter *c, MlirOperation loop, uint64_t around) {
     around |= bit;
   }
   bool is_reduce = fr_op_is(loop, "kernel.reduce"), was_in_attention = c->is_in_attention;
-  c->is_in_attention |= is_reduce && fr_reduction_of(loop)->combine == FR_REDUCE_SOFTMAX;
+  c->is_in_attention |= is_reduce && fr_reduction_of(loop)->combine == FR_COMBINE_SOFTMAX;
   count_block(c, body, around);
   c->is_in_attention = was_in_attention;
   if (is_reduce && was_in_attention) {

@@ -36,7 +36,7 @@ MlirValue fr_softmax_divisor(fr_builder *b, MlirOperation reduce, MlirValue tota
 }
 
 static void expand(fr_arena *arena, MlirOperation reduce) {
-  if (fr_reduction_of(reduce)->combine != FR_REDUCE_SOFTMAX)
+  if (fr_reduction_of(reduce)->combine != FR_COMBINE_SOFTMAX)
     return;
   fr_builder b = fr_builder_before(reduce);
   fr_builder body = copy_as(arena, &b, reduce, "max");

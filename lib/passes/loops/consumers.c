@@ -147,7 +147,7 @@ static size_t choose_last(const search *s) {
     const stacked *entry = s->found.items[i];
     MlirOperation op = fr_definer(entry->value);
     double bytes = entry->number ? bytes_of_a_step(s, entry->number) : least;
-    bool computes = entry->number && !fr_is_view_op(op) && !fr_op_is(op, "graph.concat");
+    bool computes = entry->number && !fr_graph_is_view(op) && !fr_op_is(op, "graph.concat");
     if (bytes < least || (bytes == least && computes)) {
       least = bytes;
       best = entry->number;
@@ -174,8 +174,8 @@ static MlirValue slice_in_body(const search *s, fr_narrower *inside, const stack
         return known->slice;
       continue;
     }
-    fr_window window = {fr_operand_axis(op, entry->axis, i), entry->start, fr_scan_length(s->scan),
-                        1};
+    fr_axis_window window = {fr_operand_axis(op, entry->axis, i), entry->start,
+                             fr_scan_length(s->scan), 1};
     operands[i] = known                     ? known->slice
                   : window.axis == FR_WHOLE ? fr_operand(op, i)
                                             : fr_narrow(inside, fr_operand(op, i), window);
@@ -186,8 +186,8 @@ static MlirValue slice_in_body(const search *s, fr_narrower *inside, const stack
 // Replaces the tensor by the scan's new result, between the parts that come from elsewhere.
 static void rejoin(const search *s, const fr_map *fused, const stacked *entry, MlirValue result) {
   fr_narrower n = {s->arena, fused, .outside = fr_builder_before(fr_definer(entry->value))};
-  fr_window before = {entry->axis, fr_size_of(0), entry->start, 1};
-  fr_window after = fr_whole_axis(entry->value, entry->axis);
+  fr_axis_window before = {entry->axis, fr_size_of(0), entry->start, 1};
+  fr_axis_window after = fr_whole_axis(entry->value, entry->axis);
   after.start = fr_size_add(entry->start, fr_shape_of(result).sizes[entry->axis]);
   after.count = fr_size_sub(after.count, after.start);
   MlirValue pieces[3];

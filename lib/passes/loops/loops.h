@@ -14,7 +14,6 @@
 bool fr_is_stepwise(MlirOperation op, size_t axis);
 // Then the axis of an operand that goes with that of the result, or FR_WHOLE.
 size_t fr_operand_axis(MlirOperation op, size_t axis, size_t operand);
-bool fr_is_view_op(MlirOperation op);
 // Whether running it once for each position costs about as much as running it once for all.
 bool fr_is_worth_stepping(MlirOperation op, size_t axis);
 // Whether each step may read `whole` elements again, so as not to store `step` of them.
@@ -24,11 +23,11 @@ MlirValue fr_build_part(fr_builder *b, MlirOperation op, size_t axis, fr_size co
                         fr_values operands);
 
 // Positions start, start + step, ... along an axis.
-typedef struct fr_window {
+typedef struct fr_axis_window {
   size_t axis;
   fr_size start, count;
   int64_t step;
-} fr_window;
+} fr_axis_window;
 
 // A scan that is gaining sequences and outputs. Inside its body, a slice keeps its axis, as 1.
 typedef struct fr_growing_scan {
@@ -51,8 +50,8 @@ typedef struct fr_narrower {
   fr_map made;
 } fr_narrower;
 
-MlirValue fr_narrow(fr_narrower *n, MlirValue value, fr_window window);
-fr_window fr_whole_axis(MlirValue value, size_t axis);
+MlirValue fr_narrow(fr_narrower *n, MlirValue value, fr_axis_window window);
+fr_axis_window fr_whole_axis(MlirValue value, size_t axis);
 MlirValue fr_reshaped(fr_builder *b, MlirValue value, fr_shape shape);
 
 // `body` starts before the body's yield.

@@ -51,7 +51,7 @@ static bool is_needed_whole(const search *s, MlirValue value, size_t axis) {
 // An op that shrinks its operand would have the loop read more, and with less parallelism.
 static bool shrinks(MlirOperation op, size_t axis) {
   fr_shape result = fr_shape_of(fr_result(op, 0));
-  for (size_t i = 0; !fr_is_view_op(op) && i < fr_operand_count(op); i++) {
+  for (size_t i = 0; !fr_graph_is_view(op) && i < fr_operand_count(op); i++) {
     fr_shape operand = fr_shape_of(fr_operand(op, i));
     if (fr_operand_axis(op, axis, i) != FR_WHOLE &&
         fr_typical_count(&operand) > fr_typical_count(&result))
@@ -80,7 +80,7 @@ static bool choose_ops(search *s) {
       continue;
     fr_map_put(s->arena, &s->fused, op.ptr, op.ptr);
     FR_PUSH(s->arena, s->order, op);
-    computes |= !fr_is_view_op(op);
+    computes |= !fr_graph_is_view(op);
     for (size_t i = 0; i < fr_operand_count(op); i++)
       ask_for(s, fr_operand(op, i), fr_operand_axis(op, axis, i));
   }

@@ -7,11 +7,6 @@ enum {
   CACHED_ELEMENTS = 4096, // of a factor that each step reads again, at no cost
 };
 
-bool fr_is_view_op(MlirOperation op) {
-  return fr_op_is(op, "graph.reshape") || fr_op_is(op, "graph.transpose") ||
-         fr_op_is(op, "graph.slice") || fr_op_is(op, "graph.broadcast");
-}
-
 static size_t reshaped_axis(const fr_shape *from, const fr_shape *to, size_t axis) {
   for (size_t d = 0; d < from->rank; d++)
     if (fr_size_same(from->sizes[d], to->sizes[axis]) &&
@@ -43,7 +38,7 @@ bool fr_is_stepwise(MlirOperation op, size_t axis) {
     return axis != (size_t)fr_get_int(op, "axis");
   if (fr_op_is(op, "graph.gather"))
     return axis >= (size_t)fr_get_int(op, "axis") && axis < end_of_indexed_axes(op);
-  return fr_is_view_op(op) || fr_graph_is_elementwise(op) || fr_graph_is_reduction(op) ||
+  return fr_graph_is_view(op) || fr_graph_is_elementwise(op) || fr_graph_is_reduction(op) ||
          fr_op_is(op, "graph.matmul");
 }
 
@@ -86,7 +81,7 @@ bool fr_is_worth_stepping(MlirOperation op, size_t axis) {
     step = count > step ? count : step;
     whole += own == FR_WHOLE && fr_op_is(op, "graph.matmul") ? fr_typical_count(&shape) : 0;
   }
-  return fr_is_view_op(op) || (step >= FEWEST_ELEMENTS && fr_is_worth_rereading(whole, step));
+  return fr_graph_is_view(op) || (step >= FEWEST_ELEMENTS && fr_is_worth_rereading(whole, step));
 }
 
 static void take_whole_axis(MlirOperation slice, size_t axis) {

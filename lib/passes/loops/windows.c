@@ -2,13 +2,13 @@
 #include "lib/passes/loops/loops.h"
 
 typedef struct made_part {
-  fr_window window;
+  fr_axis_window window;
   MlirValue value;
   const struct made_part *earlier; // of the same tensor
 } made_part;
 
-fr_window fr_whole_axis(MlirValue value, size_t axis) {
-  return (fr_window){axis, fr_size_of(0), fr_shape_of(value).sizes[axis], 1};
+fr_axis_window fr_whole_axis(MlirValue value, size_t axis) {
+  return (fr_axis_window){axis, fr_size_of(0), fr_shape_of(value).sizes[axis], 1};
 }
 
 MlirValue fr_reshaped(fr_builder *b, MlirValue value, fr_shape shape) {
@@ -65,7 +65,7 @@ MlirOperation fr_finish_scan(fr_growing_scan *scan) {
   return grown;
 }
 
-static MlirValue sliced(fr_builder *b, MlirValue value, fr_window window) {
+static MlirValue sliced(fr_builder *b, MlirValue value, fr_axis_window window) {
   fr_shape shape = fr_shape_of(value);
   fr_size starts[FR_MAX_RANK] = {0};
   int64_t steps[FR_MAX_RANK];
@@ -79,7 +79,7 @@ static MlirValue sliced(fr_builder *b, MlirValue value, fr_window window) {
 }
 
 // The pieces of a concat that the window covers exactly; null if it cuts one.
-static MlirValue covered_pieces(fr_narrower *n, MlirOperation concat, fr_window window) {
+static MlirValue covered_pieces(fr_narrower *n, MlirOperation concat, fr_axis_window window) {
   fr_value_list pieces = {0};
   fr_size at = fr_size_of(0), end = fr_size_add(window.start, window.count);
   for (size_t i = 0; window.step == 1 && i < fr_operand_count(concat); i++) {
@@ -94,7 +94,7 @@ static MlirValue covered_pieces(fr_narrower *n, MlirOperation concat, fr_window 
 }
 
 // False if the window within the slice's operand has too long a step.
-static bool look_through_slice(MlirOperation slice, fr_window *window) {
+static bool look_through_slice(MlirOperation slice, fr_axis_window *window) {
   int64_t step = fr_graph_int_at(slice, "steps", window->axis);
   window->start = fr_size_add(fr_graph_size_at(slice, "starts", window->axis),
                               fr_size_mul(window->start, fr_size_of(step)));
@@ -103,10 +103,10 @@ static bool look_through_slice(MlirOperation slice, fr_window *window) {
          fr_size_is_known(window->start);
 }
 
-static MlirValue make_part(fr_narrower *n, MlirValue value, fr_window window) {
+static MlirValue make_part(fr_narrower *n, MlirValue value, fr_axis_window window) {
   MlirOperation op = fr_definer(value);
   bool is_remade = op.ptr && fr_map_get(n->through, op.ptr);
-  fr_window inner = window;
+  fr_axis_window inner = window;
   if (!is_remade || !fr_is_stepwise(op, window.axis) ||
       (fr_op_is(op, "graph.slice") && !look_through_slice(op, &inner))) {
     MlirValue part =
@@ -125,12 +125,12 @@ static MlirValue make_part(fr_narrower *n, MlirValue value, fr_window window) {
                        n->scan ? fr_size_of(1) : window.count, (fr_values){operands, count});
 }
 
-static bool same_window(fr_window x, fr_window y) {
+static bool same_window(fr_axis_window x, fr_axis_window y) {
   return x.axis == y.axis && x.step == y.step && fr_size_same(x.start, y.start) &&
          fr_size_same(x.count, y.count);
 }
 
-MlirValue fr_narrow(fr_narrower *n, MlirValue value, fr_window window) {
+MlirValue fr_narrow(fr_narrower *n, MlirValue value, fr_axis_window window) {
   for (const made_part *part = fr_map_get(&n->made, value.ptr); part; part = part->earlier)
     if (same_window(part->window, window))
       return part->value;

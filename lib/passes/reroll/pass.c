@@ -24,7 +24,7 @@ typedef struct roller {
   bool changed;
   bool remarks;
   fr_arena arena;
-  fr_text report;
+  fr_characters report;
 } roller;
 
 static void report(roller *r, MlirOperation op, const char *text) {

@@ -7,17 +7,12 @@
 // A longer chain of views is work, so that walking down one takes constant time.
 enum { MAX_PASSING_VIEWS = 6 };
 
-static bool is_view(MlirOperation op) {
-  return fr_op_is(op, "graph.slice") || fr_op_is(op, "graph.reshape") ||
-         fr_op_is(op, "graph.transpose") || fr_op_is(op, "graph.broadcast");
-}
-
 int64_t fr_position_of(const fr_sequence *sequence, MlirOperation op) {
   return op.ptr ? (int64_t)(intptr_t)fr_map_get(&sequence->positions, op.ptr) - 1 : -1;
 }
 
 bool fr_is_passing_view(const fr_sequence *sequence, MlirOperation op) {
-  return op.ptr && fr_position_of(sequence, op) < 0 && is_view(op);
+  return op.ptr && fr_position_of(sequence, op) < 0 && fr_graph_is_view(op);
 }
 
 MlirValue fr_under_views(const fr_sequence *sequence, MlirValue value) {
@@ -27,7 +22,7 @@ MlirValue fr_under_views(const fr_sequence *sequence, MlirValue value) {
 }
 
 static bool is_working(const fr_sequence *sequence, MlirOperation op) {
-  if (!is_view(op))
+  if (!fr_graph_is_view(op))
     return fr_operand_count(op) || mlirOperationGetNumRegions(op);
   size_t depth = 0;
   for (; depth <= MAX_PASSING_VIEWS && fr_is_passing_view(sequence, op); op = fr_producer(op, 0))

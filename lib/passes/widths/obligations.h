@@ -8,7 +8,7 @@
 
 typedef struct fr_query {
   fr_arena *arena;
-  fr_text text;
+  fr_characters text;
   size_t name_count;
 } fr_query;
 

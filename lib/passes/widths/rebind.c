@@ -196,7 +196,7 @@ static const char *describe_choice(const rebinder *r, const kernel_plan *plan, f
 }
 
 static void report(rebinder *r, const kernel_plan *plan, fr_choice choice, bool remark,
-                   fr_text *all) {
+                   fr_characters *all) {
   MlirLocation loc = mlirOperationGetLocation(plan->op);
   const char *line = fr_arena_format(r->arena, "%s: %s; %s", fr_symbol_name(plan->op),
                                      describe_choice(r, plan, choice), plan->offsets);
@@ -224,7 +224,7 @@ static bool rebind(rebinder *r, bool explain) {
   // The choice rests on the guards as they now stand in the IR, as the verifier's verdict will.
   analysis = fr_begin_analysis(r->arena, r->module);
   fr_map narrow = {0};
-  fr_text all = {0};
+  fr_characters all = {0};
   for (size_t i = 0; i < r->plans.count; i++) {
     const kernel_plan *plan = &r->plans.items[i];
     fr_choice choice = {0};

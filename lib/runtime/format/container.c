@@ -1,4 +1,5 @@
 #include "lib/runtime/format/container.h"
+#include "lib/runtime/format/mishaps.h"
 
 #include "lib/runtime/abi.h"
 #include "lib/runtime/format/checksum.h"
@@ -72,6 +73,8 @@ static const char *what_else(fr_bytes file) {
 }
 
 static fr_status read_header(fr_bytes file, fr_container_header *header) {
+  if (fr_mishap(file))
+    return fr_status_create(FR_CODE_FORMAT, "this is %s", fr_mishap(file));
   if (file.size < sizeof magic || memcmp(file.data, magic, sizeof magic) != 0)
     return fr_status_create(FR_CODE_FORMAT, "not a Ferrule artifact (.fer)%s", what_else(file));
   if (file.size < sizeof *header)

@@ -1,4 +1,5 @@
 #include "lib/runtime/format/safetensors.h"
+#include "lib/runtime/format/mishaps.h"
 
 #include "lib/runtime/abi.h"
 #include "lib/runtime/buffer.h"
@@ -21,14 +22,14 @@ static fr_status refuse_other_format(fr_bytes file) {
   static const struct {
     const char *start, *what;
   } others[] = {
-      {"version https://git-lfs", "a Git LFS pointer, not the weights; run 'git lfs pull'"},
       {"PK\3\4",
        "a zip archive, such as an .npz file or a PyTorch checkpoint; save it as safetensors"},
       {"\x80\2", "a pickle, such as an old PyTorch checkpoint; save it as safetensors"},
       {"\x93NUMPY", "a .npy file, which has one array and no name; save it as safetensors"},
       {"GGUF", "a GGUF file; Ferrule reads safetensors"},
-      {"<", "a web page, which a failed download may leave"},
   };
+  if (fr_mishap(file))
+    return fr_status_create(FR_CODE_FORMAT, "this is %s", fr_mishap(file));
   for (size_t i = 0; i < FR_COUNT(others); i++)
     if (fr_bytes_start_with(file, others[i].start))
       return fr_status_create(FR_CODE_FORMAT, "this is %s", others[i].what);

@@ -3,13 +3,19 @@
 #include "lib/runtime/file.h"
 #include "lib/runtime/format/safetensors.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 // A header's length may start with the byte of a brace too, but it has zeros.
 static bool is_index(fr_bytes file) {
-  return file.size >= 8 && !memchr(file.data, 0, 8) &&
-         fr_bytes_start_with(fr_without_byte_order_mark(file), "{");
+  if (file.size < 8 || memchr(file.data, 0, 8))
+    return false;
+  fr_bytes text = fr_without_byte_order_mark(file);
+  size_t at = 0;
+  while (at + 1 < text.size && isspace((unsigned char)text.data[at]))
+    at++;
+  return text.data[at] == '{';
 }
 
 fr_status fr_read_shard_index(fr_allocations *owner, fr_bytes index, const fr_json **weight_map) {

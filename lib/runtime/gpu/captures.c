@@ -7,8 +7,8 @@ typedef struct fr_held_buffer {
   fr_buffer *buffer;
 } fr_held_buffer;
 
-fr_status fr_capture_begin(const fr_queue *own, fr_capture **out) {
-  fr_capture *capture = calloc(1, sizeof *capture);
+fr_status fr_stream_capture_begin(const fr_queue *own, fr_stream_capture **out) {
+  fr_stream_capture *capture = calloc(1, sizeof *capture);
   fr_gpu_workspace *workspace = calloc(1, sizeof *workspace);
   if (!capture || !workspace) {
     free(capture);
@@ -21,7 +21,7 @@ fr_status fr_capture_begin(const fr_queue *own, fr_capture **out) {
   return FR_OK;
 }
 
-fr_status fr_capture_hold(fr_capture *capture, fr_buffer *buffer) {
+fr_status fr_stream_capture_hold(fr_stream_capture *capture, fr_buffer *buffer) {
   if (!buffer)
     return FR_OK;
   fr_held_buffer *held = malloc(sizeof *held);
@@ -32,7 +32,7 @@ fr_status fr_capture_hold(fr_capture *capture, fr_buffer *buffer) {
   return FR_OK;
 }
 
-void fr_capture_end(fr_capture *capture, fr_gpu_history *history) {
+void fr_stream_capture_end(fr_stream_capture *capture, fr_gpu_history *history) {
   capture->next = history->captures;
   while (!atomic_compare_exchange_weak(&history->captures, &capture->next, capture)) {
   }
@@ -42,7 +42,7 @@ void fr_gpu_history_destroy(fr_gpu_history *history) {
   if (!history)
     return;
   fr_release_graphs(&history->graphs);
-  for (fr_capture *capture = history->captures, *next; capture; capture = next) {
+  for (fr_stream_capture *capture = history->captures, *next; capture; capture = next) {
     next = capture->next;
     // Replays are on streams that we know nothing of.
     fr_status_destroy(FR_GPU_CALL(capture->workspace->queue.gpu, "waiting", device_wait()));

@@ -14,7 +14,7 @@ typedef struct fr_gpu_use {
   const fr_queue *own;
   bool joined; // the queue is the caller's, and has touched what the runtime's own orders
   fr_gpu_workspace *workspace;
-  fr_capture *capture; // NULL unless the queue is captured
+  fr_stream_capture *capture; // NULL unless the queue is captured
   bool may_have_failed;
 } fr_gpu_use;
 
@@ -24,7 +24,7 @@ static fr_status begin_use(fr_execution *execution, const fr_queue *own, const f
   FR_TRY(fr_workspace_allocate(execution->workspace, sizeof(fr_gpu_use), &memory));
   fr_gpu_use *use = memory;
   *use = (fr_gpu_use){.next = execution->gpus, .queue = *queue, .own = own};
-  FR_TRY(queue->is_captured ? fr_capture_begin(own, &use->capture)
+  FR_TRY(queue->is_captured ? fr_stream_capture_begin(own, &use->capture)
                             : fr_gpu_workspace_enter(queue, &use->workspace));
   if (use->capture)
     use->workspace = use->capture->workspace;
@@ -139,7 +139,8 @@ static fr_status read_failure(fr_execution *execution, const fr_queue *queue,
 
 // A replay has nobody to report to, so the model's next ordinary call does it.
 static fr_status check_replays(fr_execution *execution, const fr_queue *queue) {
-  for (const fr_capture *each = execution->program->history->captures; each; each = each->next)
+  for (const fr_stream_capture *each = execution->program->history->captures; each;
+       each = each->next)
     if (each->workspace->failure && each->workspace->queue.gpu == queue->gpu)
       FR_TRY(fr_status_note(read_failure(execution, queue, each->workspace),
                             "this happened earlier, in a replay of a captured call"));
@@ -191,7 +192,7 @@ fr_status fr_execution_adopt_stream(fr_execution *execution, int64_t device, voi
 bool fr_execution_is_captured(const fr_execution *execution) { return find_captured(execution); }
 
 fr_status fr_execution_hold(fr_execution *execution, fr_buffer *buffer) {
-  return fr_capture_hold(find_captured(execution)->capture, buffer);
+  return fr_stream_capture_hold(find_captured(execution)->capture, buffer);
 }
 
 fr_status fr_execution_join_streams(fr_execution *execution) {
@@ -226,7 +227,7 @@ void fr_execution_leave_gpus(fr_execution *execution) {
   for (const fr_gpu_use *use = execution->gpus; use; use = use->next) {
     fr_status_destroy(submit(execution, use));
     if (use->capture) {
-      fr_capture_end(use->capture, execution->program->history);
+      fr_stream_capture_end(use->capture, execution->program->history);
       continue;
     }
     if (use->may_have_failed)

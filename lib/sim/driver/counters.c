@@ -31,7 +31,7 @@ void sim_count_call(const char *name) {
 size_t fr_sim_calls(char *json, size_t capacity) {
   sim_call call = sim_enter(__func__, SIM_NEEDS_NOTHING);
   fr_arena scratch = {0};
-  fr_text text = {0};
+  fr_characters text = {0};
   for (size_t i = 0; call.locked && i < MOST_FUNCTIONS && calls[i].name; i++)
     if (strncmp(calls[i].name, "cu", 2) == 0)
       fr_append_text(&scratch, &text,
@@ -82,7 +82,7 @@ void sim_add_counters(const sim_launch *launch, const sim_counters *counters) {
 size_t fr_sim_counters(char *json, size_t capacity) {
   sim_call call = sim_enter(__func__, SIM_NEEDS_NOTHING);
   fr_arena scratch = {0};
-  fr_text text = {0};
+  fr_characters text = {0};
   for (size_t i = 0; call.locked && i < totals.count; i++) {
     fr_append_text(&scratch, &text, i ? ",\n {" : "{");
     fr_append_text(&scratch, &text,

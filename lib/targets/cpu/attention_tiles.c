@@ -97,10 +97,6 @@ static void multiply(fr_emitter *e, const task *t, fr_tile_call call, MlirValue 
   fr_close_loops(e, tile, FR_NOTHING_CARRIED);
 }
 
-static MlirValue emit_truth(fr_builder *b, bool truth) {
-  return fr_const_int(b, mlirIntegerTypeGet(b->context, 1), truth);
-}
-
 // Gives the peaks so far.
 static MlirValue emit_scores(fr_emitter *e, const task *t, MlirValue peaks) {
   const fr_attention *a = t->a;
@@ -110,7 +106,7 @@ static MlirValue emit_scores(fr_emitter *e, const task *t, MlirValue peaks) {
   call.lhs = find_rows(e, t, a->key_element, fr_depth_counter(&t->tile), a->depth, INT64_MAX);
   call.lhs_column_stride = fr_const_index(b, 1);
   call.depth = fr_const_index(b, a->depth);
-  call.continues = emit_truth(b, false);
+  call.continues = fr_const_bool(b, false);
   multiply(e, t, call, t->keys);
 
   fr_carried carried = {&peaks, 1};
@@ -168,7 +164,7 @@ static fr_running_softmax emit_block(fr_emitter *e, const task *t, fr_running_so
   call.lhs = find_rows(e, t, a->value, a->column_counter, a->width, a->width);
   call.lhs_column_stride = call.lhs.stride;
   call.lhs.stride = fr_const_index(b, 1);
-  call.continues = emit_truth(b, true);
+  call.continues = fr_const_bool(b, true);
   multiply(e, t, call, fr_const_index(b, a->width));
   return state;
 }
@@ -186,7 +182,7 @@ static MlirValue emit_is_visible(fr_emitter *e, const task *t) {
       !(is_minus_infinity(fr_operand(choice, 1)) || is_minus_infinity(fr_operand(choice, 2))) ||
       fr_depends_on(e->arena, fr_operand(choice, 0), fr_result(t->a->dot, 0)))
     return (MlirValue){0};
-  MlirValue any = emit_truth(&e->b, false);
+  MlirValue any = fr_const_bool(&e->b, false);
   fr_carried carried = {&any, 1};
   fr_emitter *each = open_keys(e, t, carried);
   fr_branch branch = fr_if_else(&each->b, any, FR_TYPES(fr_type(any)));

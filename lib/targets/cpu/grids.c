@@ -6,7 +6,7 @@ enum {
   TASK_ELEMENTS = 4096,
   TRANSPOSED_ELEMENTS = 32, // the cache lines that such a task gathers from serve the next too
   WORTH_SPLITTING = 32768,  // elements of a reduction
-  MAX_PARTIALS = 64,
+  MAX_PARTIALS = 512,       // as many as fit on the stack, since a call stops only between tasks
 };
 
 fr_emitter *fr_open_grid(fr_emitter *e, fr_values extents, MlirValue cost) {

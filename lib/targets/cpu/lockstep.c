@@ -35,10 +35,6 @@ static void pass_to_arguments(fr_lockstep *l, MlirOperation op, MlirBlock block)
 
 // Masks.
 
-static MlirValue bit(fr_builder *b, bool value) {
-  return fr_const_int(b, mlirIntegerTypeGet(b->context, 1), value);
-}
-
 // The threads that are here and, unless it is null, for which `condition` is `truth`.
 static MlirValue new_mask(fr_lockstep *l, MlirValue condition, bool truth) {
   MlirValue outer = l->mask, mask = fr_thread_array(l, mlirIntegerTypeGet(l->b.context, 1));
@@ -46,14 +42,14 @@ static MlirValue new_mask(fr_lockstep *l, MlirValue condition, bool truth) {
     end_stretch(l);
     l->mask = no_mask;
     fr_stretch *all = fr_open_stretch(l);
-    fr_keep(&all->b, bit(&all->b, false), mask, all->thread);
+    fr_keep(&all->b, fr_const_bool(&all->b, false), mask, all->thread);
     end_stretch(l);
     l->mask = outer;
   }
   fr_stretch *s = fr_open_stretch(l);
-  MlirValue holds = condition.ptr ? fr_value_in_stretch(l, condition) : bit(&s->b, true);
-  fr_keep(&s->b, truth ? holds : fr_binary(&s->b, "arith.xori", holds, bit(&s->b, true)), mask,
-          s->thread);
+  MlirValue holds = condition.ptr ? fr_value_in_stretch(l, condition) : fr_const_bool(&s->b, true);
+  fr_keep(&s->b, truth ? holds : fr_binary(&s->b, "arith.xori", holds, fr_const_bool(&s->b, true)),
+          mask, s->thread);
   return mask;
 }
 
@@ -98,7 +94,8 @@ static void emit_if(fr_lockstep *l, MlirOperation op) {
   for (size_t arm = 0; arm < 2 && fr_body(op, arm).ptr; arm++) {
     MlirValue mask = l->mask, is_taken;
     if (fr_is_uniform_in_block(l, condition)) {
-      is_taken = fr_cmpi(&l->b, FR_EQ, fr_mapped(&l->uniform, condition), bit(&l->b, !arm));
+      is_taken =
+          fr_cmpi(&l->b, FR_EQ, fr_mapped(&l->uniform, condition), fr_const_bool(&l->b, !arm));
     } else {
       mask = new_mask(l, condition, !arm);
       is_taken = has_threads(l, mask);

@@ -56,17 +56,11 @@ void fr_plan_feed(fr_feed *feed, const fr_mma *mma) {
   feed->copied = is_copied ? source : (MlirOperation){0};
 }
 
-// The start of a run at `position` or, past `count`, of the last one. It is read and not used.
-static MlirValue within(fr_builder *b, MlirValue position, MlirValue count, int64_t run) {
-  MlirValue last = fr_index_sub(b, count, fr_const_index(b, run));
-  return fr_index_min(b, position, fr_index_max(b, last, fr_const_index(b, 0)));
-}
-
 static fr_emitter *enter_line(fr_emitter *e, const fr_feed *feed, MlirValue line) {
   unsigned run = feed->runs_along_depth ? 1 : feed->run;
   MlirValue count = fr_box_count(&e->b, &feed->lines);
   if (!fr_is_multiple(count, feed->runs_along_depth ? feed->tile.rows : feed->tile.columns))
-    line = within(&e->b, line, count, run);
+    line = fr_run_within(&e->b, line, count, run);
   fr_emitter *at = fr_nested_emitter(e, e->b);
   fr_enter_run(at, &feed->lines, line, run);
   return at;
@@ -151,13 +145,13 @@ void fr_start_fetch(fr_builder *b, fr_feed *feed, MlirValue begin, MlirValue end
   // Loads stay in bounds without masks, which would be branches.
   bool is_ragged = !fr_is_multiple(feed->depth, depth_of(&feed->tile));
   if (!is_ragged)
-    begin = within(b, begin, feed->depth, depth_of(&feed->tile));
+    begin = fr_run_within(b, begin, feed->depth, depth_of(&feed->tile));
   for (size_t i = 0; i < feed->fetches.count; i++) {
     struct fr_fetch *fetch = &feed->fetches.items[i];
     MlirValue depth = fr_index_add(b, begin, fetch->depth);
     if (is_ragged) {
       fetch->exists = fr_cmpi(b, FR_SLT, depth, end);
-      depth = within(b, depth, feed->depth, feed->runs_along_depth ? feed->run : 1);
+      depth = fr_run_within(b, depth, feed->depth, feed->runs_along_depth ? feed->run : 1);
     }
     fr_emitter *e = enter_depth(b, feed, fetch, depth);
     fetch->held = unwidened(feed).ptr

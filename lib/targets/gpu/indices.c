@@ -9,9 +9,13 @@ MlirValue fr_modulo(fr_builder *b, MlirValue x, int64_t y) {
   return y == 1 ? fr_const_index(b, 0) : fr_index_rem(b, x, fr_const_index(b, y));
 }
 
+MlirValue fr_run_within(fr_builder *b, MlirValue position, MlirValue count, int64_t run) {
+  MlirValue last = fr_index_sub(b, count, fr_const_index(b, run));
+  return fr_index_min(b, position, fr_index_max(b, last, fr_const_index(b, 0)));
+}
+
 MlirValue fr_kept_below(fr_builder *b, MlirValue x, MlirValue count) {
-  MlirValue last = fr_index_sub(b, count, fr_const_index(b, 1));
-  return fr_index_min(b, x, fr_index_max(b, last, fr_const_index(b, 0)));
+  return fr_run_within(b, x, count, 1);
 }
 
 bool fr_is_multiple(MlirValue extent, int64_t step) {

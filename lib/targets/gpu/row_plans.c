@@ -33,7 +33,8 @@ static bool has_own_places(const fr_gpu_loop *loop, MlirOperation ordered, MlirV
   return stride && stride != FR_STRIDE_IRREGULAR;
 }
 
-bool fr_is_scan(const fr_gpu_loop *loop, MlirOperation op) {
+// Whether it is a kernel.ordered whose positions depend on each other through prefix sums alone.
+static bool is_scan(const fr_gpu_loop *loop, MlirOperation op) {
   if (!fr_op_is(op, "kernel.ordered") || !is_plain(op))
     return false;
   bool has_sum = false;
@@ -68,7 +69,7 @@ static bool plan_block(fr_row_plan *plan, MlirBlock block, int64_t *scratch_byte
   FR_FOR_EACH_OP(op, block) {
     bool is_ordered = fr_op_is(op, "kernel.ordered");
     if (fr_is_kernel_loop(op) &&
-        (is_ordered ? fr_is_scan(loop, op) : fr_operand_count(op) || fr_result_count(op))) {
+        (is_ordered ? is_scan(loop, op) : fr_operand_count(op) || fr_result_count(op))) {
       FR_PUSH(loop->arena, plan->shared_loops, op);
       plan->is_straight &= has_fixed_extents(loop, op);
     } else if (mlirOperationGetNumRegions(op)) {

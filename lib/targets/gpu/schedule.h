@@ -25,6 +25,8 @@ typedef struct fr_gpu_loop {
 
 MlirValue fr_over(fr_builder *b, MlirValue x, int64_t y);
 MlirValue fr_modulo(fr_builder *b, MlirValue x, int64_t y);
+// The start of a run at `position` or, past `count`, of the last one.
+MlirValue fr_run_within(fr_builder *b, MlirValue position, MlirValue count, int64_t run);
 // At most `count` - 1, or 0 if there is none. It also shows a range analysis a bound that holds.
 MlirValue fr_kept_below(fr_builder *b, MlirValue x, MlirValue count);
 // Whether `extent` is a constant above 0, and a multiple of `step`.

@@ -44,8 +44,6 @@ typedef struct fr_team {
 // row_plans.c
 // False unless threads can share the loops inside.
 bool fr_plan_rows(const fr_gpu_loop *loop, fr_row_plan *plan);
-// Whether it is a kernel.ordered whose positions depend on each other through prefix sums alone.
-bool fr_is_scan(const fr_gpu_loop *loop, MlirOperation op);
 bool fr_is_shared_loop(const fr_row_plan *plan, MlirOperation op);
 bool fr_has_shared_loop(const fr_row_plan *plan, MlirOperation op);
 // The counter of a shared loop that neighbouring members step.

@@ -72,11 +72,6 @@ static fr_emitter *open_side(const transpose *t, const fr_launched *blocks, size
   return fr_open_if(e, inside);
 }
 
-static MlirValue as_type(fr_builder *b, MlirValue value, MlirType type) {
-  return mlirTypeEqual(fr_type(value), type) ? value
-                                             : fr_emit(b, "arith.bitcast", type, FR_VALUES(value));
-}
-
 // Half floats wait as their bits.
 static MlirType tile_type(MlirOperation load) {
   MlirType type = fr_type(fr_result(load, 0));
@@ -109,8 +104,8 @@ static void emit_tiles(fr_emitter *e, transpose *t) {
   fr_emitter *side = open_side(t, &blocks, LOADING, &place);
   for (size_t i = 0; i < t->count; i++) {
     MlirValue value = fr_in_all_lanes(side, fr_result(t->loads[i], 0));
-    fr_kernel_store(&side->b, as_type(&side->b, value, tile_type(t->loads[i])), t->tiles[i], place,
-                    none);
+    fr_kernel_store(&side->b, fr_bitcast(&side->b, value, tile_type(t->loads[i])), t->tiles[i],
+                    place, none);
   }
   fr_close_loops(blocks.body, side, FR_NOTHING_CARRIED);
   fr_emit_barrier(b);
@@ -118,7 +113,7 @@ static void emit_tiles(fr_emitter *e, transpose *t) {
   for (size_t i = 0; i < t->count; i++) {
     MlirValue result = fr_result(t->loads[i], 0);
     MlirValue value = fr_kernel_load(&side->b, tile_type(t->loads[i]), t->tiles[i], place, none);
-    fr_bind_uniform(side, result, as_type(&side->b, value, fr_type(result)));
+    fr_bind_uniform(side, result, fr_bitcast(&side->b, value, fr_type(result)));
   }
   fr_emit_block(side, fr_body(op, 0));
   fr_close_loops(blocks.body, side, FR_NOTHING_CARRIED);

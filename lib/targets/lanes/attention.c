@@ -52,7 +52,7 @@ static int64_t typical_extent(MlirOperation loop, size_t counter) {
 
 static bool match_dot(fr_arena *arena, fr_attention *a) {
   MlirOperation product = fr_definer(fr_reduced_value(a->dot)), inner = {0};
-  if (fr_reduction_of(a->dot)->combine != FR_REDUCE_ADD || !fr_op_is(product, "arith.mulf") ||
+  if (fr_reduction_of(a->dot)->combine != FR_COMBINE_ADD || !fr_op_is(product, "arith.mulf") ||
       !mlirTypeEqual(fr_type(fr_result(a->dot, 0)), fr_type(a->score)) ||
       !has_width(fr_operand(a->dot, 0), &a->depth) ||
       !find_reduce(fr_body(a->dot, 0), false, &inner) || inner.ptr ||
@@ -81,7 +81,7 @@ bool fr_match_attention(fr_arena *arena, const fr_cpu *cpu, MlirOperation parall
   fr_attention a = {.parallel = parallel, .query = SIZE_MAX};
   if (!fr_op_is(parallel, "kernel.parallel") ||
       !find_reduce(fr_body(parallel, 0), true, &a.reduce) || !a.reduce.ptr ||
-      fr_reduction_of(a.reduce)->combine != FR_REDUCE_SOFTMAX ||
+      fr_reduction_of(a.reduce)->combine != FR_COMBINE_SOFTMAX ||
       fr_is_defined_inside(fr_operand(a.reduce, 0), parallel) ||
       !find_reduce(fr_body(a.reduce, 0), false, &a.dot))
     return false;

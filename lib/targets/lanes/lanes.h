@@ -49,6 +49,8 @@ void fr_emit_op(fr_emitter *e, MlirOperation op);
 void fr_emit_plainly(fr_emitter *e, MlirOperation op);
 
 // memory.c
+// `value` itself if it has that type.
+MlirValue fr_bitcast(fr_builder *b, MlirValue value, MlirType type);
 // A kernel.load, which moves half floats as their bits.
 MlirValue fr_load_lanes(fr_builder *b, MlirType type, MlirValue buffer, MlirValue offset,
                         MlirValue mask);

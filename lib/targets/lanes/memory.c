@@ -15,14 +15,14 @@ static MlirType type_in_memory(fr_builder *b, MlirType type) {
   return is_half ? fr_type_like(type, mlirIntegerTypeGet(b->context, 16)) : type;
 }
 
-static MlirValue bitcast(fr_builder *b, MlirValue value, MlirType type) {
+MlirValue fr_bitcast(fr_builder *b, MlirValue value, MlirType type) {
   return mlirTypeEqual(fr_type(value), type) ? value
                                              : fr_emit(b, "arith.bitcast", type, FR_VALUES(value));
 }
 
 MlirValue fr_load_lanes(fr_builder *b, MlirType type, MlirValue buffer, MlirValue offset,
                         MlirValue mask) {
-  return bitcast(b, fr_kernel_load(b, type_in_memory(b, type), buffer, offset, mask), type);
+  return fr_bitcast(b, fr_kernel_load(b, type_in_memory(b, type), buffer, offset, mask), type);
 }
 
 // One value for all lanes. It is not read if no lane wants it.
@@ -40,8 +40,8 @@ MlirValue fr_stored_bits(fr_emitter *e, MlirValue original) {
     return fr_in_all_lanes(e, original);
   fr_lanes half = fr_lanes_of(e, original);
   if (half.vector.ptr)
-    return bitcast(&e->b, half.vector, fr_lanes_type(type, e->lanes));
-  return fr_splat(&e->b, bitcast(&e->b, half.first, type), e->lanes);
+    return fr_bitcast(&e->b, half.vector, fr_lanes_type(type, e->lanes));
+  return fr_splat(&e->b, fr_bitcast(&e->b, half.first, type), e->lanes);
 }
 
 void fr_emit_access(fr_emitter *e, MlirOperation op, const fr_access *access) {

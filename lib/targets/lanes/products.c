@@ -27,7 +27,7 @@ static MlirOperation find_sum(MlirOperation parallel) {
     else if (sum.ptr ? mlirOperationGetNumRegions(op) != 0 : has_effect(op))
       return none;
   }
-  if (!sum.ptr || fr_operand_count(sum) != 1 || fr_reduction_of(sum)->combine != FR_REDUCE_ADD ||
+  if (!sum.ptr || fr_operand_count(sum) != 1 || fr_reduction_of(sum)->combine != FR_COMBINE_ADD ||
       fr_is_defined_inside(fr_operand(sum, 0), parallel) ||
       !fr_op_is(fr_definer(fr_reduced_value(sum)), "arith.mulf"))
     return none;

@@ -90,7 +90,7 @@ static fr_partial emit_counters(fr_emitter *e, const reduction *r, size_t counte
 }
 
 static bool is_long_sum(const reduction *r) {
-  if (fr_reduction_of(r->op)->combine != FR_REDUCE_ADD ||
+  if (fr_reduction_of(r->op)->combine != FR_COMBINE_ADD ||
       !mlirTypeIsAFloat(fr_element_type(fr_type(fr_reduced_value(r->op)))))
     return false;
   double steps = r->unroll ? 1.0 / (r->lanes * r->unroll) : 1;

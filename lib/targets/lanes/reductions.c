@@ -5,9 +5,9 @@
 
 static bool is_float(MlirType type) { return mlirTypeIsAFloat(fr_element_type(type)); }
 
-static MlirValue identity(fr_builder *b, const fr_reduction *kind, MlirType type) {
-  bool is_max = kind->combine == FR_REDUCE_MAX, is_extreme = kind->combine >= FR_REDUCE_MAX;
-  int one = kind->combine == FR_REDUCE_MUL;
+static MlirValue identity(fr_builder *b, const fr_reduce_kind *kind, MlirType type) {
+  bool is_max = kind->combine == FR_COMBINE_MAX, is_extreme = kind->combine >= FR_COMBINE_MAX;
+  int one = kind->combine == FR_COMBINE_MUL;
   if (is_float(type))
     return fr_const_float(b, type, !is_extreme ? (double)one : is_max ? -INFINITY : INFINITY);
   if (!is_extreme)
@@ -18,7 +18,7 @@ static MlirValue identity(fr_builder *b, const fr_reduction *kind, MlirType type
 }
 
 fr_partial fr_empty_partial(fr_builder *b, MlirOperation reduce, unsigned lanes) {
-  const fr_reduction *kind = fr_reduction_of(reduce);
+  const fr_reduce_kind *kind = fr_reduction_of(reduce);
   fr_partial empty = {{identity(b, kind, fr_lanes_type(fr_type(fr_reduced_value(reduce)), lanes))}};
   if (kind->gives_position)
     empty.parts[1] = fr_const_int(b, fr_lanes_type(mlirIntegerTypeGet(b->context, 64), lanes), 0);
@@ -30,8 +30,8 @@ fr_carried fr_carry_partial(MlirOperation reduce, fr_partial *partial) {
 }
 
 // Whether `x` is strictly further than `y`. NaN is furthest in either direction.
-static MlirValue beats(fr_builder *b, const fr_reduction *kind, MlirValue x, MlirValue y) {
-  bool is_max = kind->combine == FR_REDUCE_MAX;
+static MlirValue beats(fr_builder *b, const fr_reduce_kind *kind, MlirValue x, MlirValue y) {
+  bool is_max = kind->combine == FR_COMBINE_MAX;
   if (!is_float(fr_type(x)))
     return fr_cmpi(b, kind->is_unsigned ? FR_UGT : FR_SGT, is_max ? x : y, is_max ? y : x);
   MlirValue within = fr_cmpf(b, is_max ? FR_FLE : FR_FGE, x, y);
@@ -40,18 +40,18 @@ static MlirValue beats(fr_builder *b, const fr_reduction *kind, MlirValue x, Mli
   return fr_binary(b, "arith.xori", loses, fr_const_int(b, fr_type(loses), 1));
 }
 
-static MlirValue combine(fr_builder *b, const fr_reduction *kind, MlirValue x, MlirValue y) {
-  bool is_max = kind->combine == FR_REDUCE_MAX;
+static MlirValue combine(fr_builder *b, const fr_reduce_kind *kind, MlirValue x, MlirValue y) {
+  bool is_max = kind->combine == FR_COMBINE_MAX;
   if (!is_float(fr_type(x))) {
-    static const char *const names[][2] = {[FR_REDUCE_ADD] = {"arith.addi", "arith.addi"},
-                                           [FR_REDUCE_MUL] = {"arith.muli", "arith.muli"},
-                                           [FR_REDUCE_MAX] = {"arith.maxsi", "arith.maxui"},
-                                           [FR_REDUCE_MIN] = {"arith.minsi", "arith.minui"}};
+    static const char *const names[][2] = {[FR_COMBINE_ADD] = {"arith.addi", "arith.addi"},
+                                           [FR_COMBINE_MUL] = {"arith.muli", "arith.muli"},
+                                           [FR_COMBINE_MAX] = {"arith.maxsi", "arith.maxui"},
+                                           [FR_COMBINE_MIN] = {"arith.minsi", "arith.minui"}};
     return fr_binary(b, names[kind->combine][kind->is_unsigned], x, y);
   }
-  if (kind->combine == FR_REDUCE_MUL)
+  if (kind->combine == FR_COMBINE_MUL)
     return fr_binary(b, "arith.mulf", x, y);
-  if (kind->combine == FR_REDUCE_ADD)
+  if (kind->combine == FR_COMBINE_ADD)
     return fr_binary(b, "arith.addf", x, y);
   // This shape is one instruction, which passes on a NaN in `y`; arith.maximumf is six on x86.
   MlirValue further = fr_select(b, fr_cmpf(b, is_max ? FR_FGT : FR_FLT, x, y), x, y);
@@ -65,7 +65,7 @@ fr_partial fr_choose_partial(fr_builder *b, MlirValue condition, fr_partial x, f
 }
 
 fr_partial fr_merge_partials(fr_builder *b, MlirOperation reduce, fr_partial x, fr_partial y) {
-  const fr_reduction *kind = fr_reduction_of(reduce);
+  const fr_reduce_kind *kind = fr_reduction_of(reduce);
   if (!kind->gives_position)
     return (fr_partial){{combine(b, kind, x.parts[0], y.parts[0])}};
   MlirValue x_wins = beats(b, kind, x.parts[0], y.parts[0]);
@@ -102,11 +102,11 @@ static MlirValue emit_position(fr_emitter *e, MlirOperation reduce) {
 }
 
 fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial partial) {
-  const fr_reduction *kind = fr_reduction_of(reduce);
+  const fr_reduce_kind *kind = fr_reduction_of(reduce);
   MlirValue reduced = fr_reduced_value(reduce);
   MlirOperation product = fr_definer(reduced);
   fr_emit_block(e, fr_body(reduce, 0));
-  if (kind->combine == FR_REDUCE_ADD && fr_op_is(product, "arith.mulf")) {
+  if (kind->combine == FR_COMBINE_ADD && fr_op_is(product, "arith.mulf")) {
     MlirValue x = fr_in_all_lanes(e, fr_operand(product, 0));
     MlirValue y = fr_in_all_lanes(e, fr_operand(product, 1));
     return (fr_partial){

@@ -10,7 +10,7 @@ enum { DWARF_LANGUAGE_C = 2, DWARF_NORMAL_CALL = 1, SUBPROGRAM_OPTIMISED_DEFINIT
 
 // A string in PTX has no way to hold a quote, or anything but ASCII. Such bytes become %XX.
 static const char *escape(fr_arena *arena, const char *path) {
-  fr_text text = {0};
+  fr_characters text = {0};
   for (const unsigned char *c = (const unsigned char *)path; *c; c++) {
     if (*c < ' ' || *c > '~' || *c == '"' || *c == '\\' || *c == '%')
       fr_append_text(arena, &text, fr_arena_format(arena, "%%%02X", *c));

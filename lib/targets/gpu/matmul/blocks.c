@@ -10,7 +10,7 @@ enum {
   MERGED_BY_A_THREAD = 8,
 };
 
-int64_t fr_thread_count(const fr_tiled *t) {
+int64_t fr_tiling_threads(const fr_tiled *t) {
   return t->tiling.warps[0] * t->tiling.warps[1] * t->matmul.loop->gpu->warp_size;
 }
 
@@ -92,9 +92,10 @@ static MlirValue first_partial(fr_builder *b, const fr_tiled *t, MlirValue numbe
 
 static void emit_merge(fr_emitter *e, fr_tiled *t, MlirValue tiles, MlirValue partials) {
   fr_builder *b = &e->b;
-  int64_t slabs = t->tiling.lines[0] * t->tiling.lines[1] / fr_thread_count(t) / MERGED_BY_A_THREAD;
+  int64_t slabs =
+      t->tiling.lines[0] * t->tiling.lines[1] / fr_tiling_threads(t) / MERGED_BY_A_THREAD;
   slabs = slabs ? slabs : 1;
-  MlirValue parts = fr_const_index(b, slabs), threads = fr_const_index(b, fr_thread_count(t));
+  MlirValue parts = fr_const_index(b, slabs), threads = fr_const_index(b, fr_tiling_threads(t));
   fr_launched blocks = fr_open_few_blocks(e, tiles, parts, threads, fr_const_index(b, 1));
   t->thread = blocks.x;
   enter_tile(blocks.body, t, blocks.number);
@@ -117,7 +118,7 @@ void fr_emit_tiles(fr_emitter *e, fr_tiled *t, bool is_bounded) {
   bool has_warpgroups = t->tiling.isa == FR_ISA_WGMMA;
   for (size_t side = 0; has_warpgroups && side < 2; side++)
     fr_emit_tensor_map(e, t, side);
-  MlirValue threads = fr_const_index(b, fr_thread_count(t));
+  MlirValue threads = fr_const_index(b, fr_tiling_threads(t));
   fr_launched blocks = (is_bounded ? fr_open_few_blocks : fr_open_blocks)(
       e, tiles, t->parts, threads, fr_const_index(b, 1));
   fr_emitter *body = blocks.body, *whole = body;

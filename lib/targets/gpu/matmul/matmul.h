@@ -61,7 +61,7 @@ typedef struct fr_tiled {
 } fr_tiled;
 
 // blocks.c
-int64_t fr_thread_count(const fr_tiled *t);
+int64_t fr_tiling_threads(const fr_tiled *t);
 // `is_bounded` promises FR_MOST_BLOCKS tiles at most.
 void fr_emit_tiles(fr_emitter *e, fr_tiled *t, bool is_bounded);
 

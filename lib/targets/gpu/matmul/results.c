@@ -80,7 +80,7 @@ static MlirValue load_sums(fr_emitter *e, const fr_tiled *t, const source *from,
 static void emit_runs(fr_emitter *e, const fr_tiled *t, const source *from, band rows,
                       unsigned lanes) {
   fr_builder *b = &e->b;
-  int64_t runs = t->tiling.lines[1] / lanes, threads = fr_thread_count(t);
+  int64_t runs = t->tiling.lines[1] / lanes, threads = fr_tiling_threads(t);
   MlirValue first = fr_index_add(b, fr_index_scale(b, rows.slab, threads), t->thread);
   MlirValue end = fr_const_index(b, rows.rows * runs);
   fr_emitter *each =

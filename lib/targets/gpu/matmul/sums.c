@@ -78,7 +78,7 @@ void fr_emit_sums(fr_emitter *e, fr_tiled *t) {
   const fr_tiling *tiling = &t->tiling;
   for (size_t side = 0; side < 2; side++)
     fr_open_feed(e, &t->feeds[side], fr_factor_tile(b, t, side), t->first[side], t->thread,
-                 fr_thread_count(t));
+                 fr_tiling_threads(t));
   for (int64_t i = 0; i < tiling->stages - 1; i++) {
     MlirValue stage = fr_const_index(b, i * fr_stage_size(t));
     start_fetches(b, t, fr_plus(b, t->begin, i * tiling->depth), stage);
