@@ -62,14 +62,21 @@ def requirements_of(project: Any, extras: list[str]) -> list[str]:
 
 
 def register(project: Any, package_folder: str) -> None:
-    """Record the package as pip would, so that others find its entry points."""
+    """Record the package as pip would, so that others find its entry points and extras."""
     info = f"ferrule-{project['version']}.dist-info"
+    extras = project["optional-dependencies"]
     files = {
         "ferrule.pth": [package_folder],
         f"{info}/METADATA": [
             "Metadata-Version: 2.1",
             "Name: ferrule",
             f"Version: {project['version']}",
+            *(f"Provides-Extra: {extra}" for extra in extras),
+            *(
+                f'Requires-Dist: {requirement}; extra == "{extra}"'
+                for extra in extras
+                for requirement in requirements_of(project, [extra])
+            ),
         ],
         f"{info}/entry_points.txt": [
             line

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,21 @@ import numpy.typing as npt
 from ferrule import _runtime
 from ferrule._devices import CPU, Accelerator, Device, DeviceRef, device_at, open_device
 from ferrule.dtype import DType, DTypeLike
-from ferrule.errors import ArgumentError, DeviceError, OutOfMemoryError, ShapeError
+from ferrule.errors import ArgumentError, DeviceError, FileError, OutOfMemoryError, ShapeError
 
 FilePath = str | os.PathLike[str]
 
 _DLPACK_CPU = (1, 0)
 _DLPACK_NO_ORDERING = -1
+
+
+@contextlib.contextmanager
+def allocating(what: str) -> Iterator[None]:
+    """Makes NumPy's MemoryError one of Ferrule's."""
+    try:
+        yield
+    except MemoryError as error:
+        raise OutOfMemoryError(f"{what}: {str(error) or 'out of memory'}") from None
 
 
 def _consumer_stream(stream: int | None, api: str) -> int:
@@ -56,11 +66,10 @@ class Buffer(_runtime.Memory):
         """A Buffer of zeros. On the CPU its pages take no memory until they are written."""
         element = DType.from_numpy(dtype).to_numpy()
         try:
-            array = np.zeros(shape, element)
+            with allocating("Buffer.zeros"):
+                array = np.zeros(shape, element)
         except (TypeError, ValueError) as error:
             raise ShapeError(f"Buffer.zeros: {shape!r} is not a shape: {error}") from None
-        except MemoryError as error:
-            raise OutOfMemoryError(f"Buffer.zeros: {error}") from None
         return Buffer.from_numpy(array).to(device or CPU())
 
     @property
@@ -147,3 +156,11 @@ def load_safetensors(path: FilePath) -> dict[str, Buffer]:
     Tensors are mapped from the file, except those that it stores misaligned, which are copied.
     """
     return _runtime.read_safetensors(encode_path(path))
+
+
+def read_file(path: FilePath) -> bytes:
+    try:
+        with allocating(repr(path)), open(encode_path(path), "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise FileError(f"cannot read {os.fsdecode(path)}: {error.strerror}") from None

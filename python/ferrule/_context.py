@@ -1,8 +1,9 @@
-"""What the current thread or task has chosen: the graph being built, and the defaults."""
+"""What the current thread or task has chosen: the graph being built, and the settings."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 current_trace: ContextVar[Trace | None] = ContextVar("ferrule_trace", default=None)
 _default_dtype: ContextVar[DType | None] = ContextVar("ferrule_dtype", default=None)
 _default_device: ContextVar[Device | None] = ContextVar("ferrule_device", default=None)
+checks_bounds = ContextVar(
+    "ferrule_check_bounds", default=os.environ.get("FERRULE_CHECK_BOUNDS", "0") not in ("", "0")
+)
+
+
+def choices() -> object:
+    """All that may make one function trace differently."""
+    return _default_dtype.get(), _default_device.get(), checks_bounds.get()
 
 
 def dtype_on(device: Device | DeviceRef, dtype: DTypeLike | None = None) -> DType:

@@ -12,7 +12,7 @@ import ferrule
 from ferrule import _advice
 from ferrule._cache import answers
 from ferrule._context import current_trace
-from ferrule._source import located
+from ferrule._source import is_called_by_user, located
 from ferrule.errors import ArgumentError, DTypeError, TraceError
 
 if TYPE_CHECKING:
@@ -120,7 +120,15 @@ class Dim:
             need_numbers(self, other)
         return False
 
+    def _stands_in_for_a_number(self) -> None:
+        """As a key or as text it would silently differ from that, so `jit` must trace again."""
+        trace = current_trace.get()
+        if trace is not None and trace.can_fix_sizes:
+            trace.needed_sizes.append(self._text)
+
     def __hash__(self) -> int:
+        if is_called_by_user():
+            self._stands_in_for_a_number()
         return hash(self._text)
 
     def __index__(self) -> int:
@@ -137,9 +145,13 @@ class Dim:
     __le__ = __gt__ = __ge__ = __lt__
 
     def __str__(self) -> str:
+        if is_called_by_user():
+            self._stands_in_for_a_number()
         return self.name or self._text
 
     def __repr__(self) -> str:
+        if is_called_by_user():
+            self._stands_in_for_a_number()
         bound = "" if self.max is None else f", max={self.max}"
         return f"Dim({str(self)!r}{bound})"
 

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import itertools
-import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from ferrule import __version__
 from ferrule._graph import Graph
 from ferrule._session import InferenceSession
-from ferrule.errors import ArgumentError, Error, FileError
+from ferrule.errors import ArgumentError, Error
 
 
 def _show(progress: str = "") -> None:
@@ -60,7 +57,9 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 def _import_onnx(path: Path, dims: dict[str, int]) -> Graph:
     from ferrule.onnx._files import Source
-    from ferrule.onnx._load import UnspecializedGraph, build, make_request
+    from ferrule.onnx._load import build
+    from ferrule.onnx._request import make_request
+    from ferrule.onnx._specializing import UnspecializedGraph
 
     source, done = Source.read(path), itertools.count(1)
     total = len(source.model.graph.node)
@@ -81,45 +80,15 @@ def _import_exported(path: Path, dims: dict[str, int]) -> Graph:
     return import_program(path, path.stem, dims)
 
 
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Where to write, so that `path` never holds half of a file."""
-    target = path.resolve()
-    partial = target.with_name(f".ferrule-{os.getpid()}.tmp")
-    try:
-        yield partial
-        partial.replace(target)
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _write_ir(graph: Graph, path: Path) -> None:
-    from safetensors import SafetensorError
-    from safetensors.numpy import save_file
-
-    with _replacing(path) as partial:
-        partial.write_text(graph.to_text(locations=True), encoding="utf-8")
-    weights = graph._trace.captures.weights.items()
-    arrays = {
-        name: weight.snapshot.to_numpy() for name, weight in weights if weight.snapshot is not None
-    }
-    beside = path.with_suffix(".safetensors")
-    try:
-        with _replacing(beside) as partial:
-            save_file(arrays, partial)
-    except SafetensorError as error:
-        raise FileError(f"cannot write {beside}: {error}") from None
-
-
 def _run(arguments: argparse.Namespace) -> None:
     _show(f"reading {arguments.model}")
     read = _import_exported if arguments.model.suffix == ".pt2" else _import_onnx
     graph = read(arguments.model, dict(arguments.dim))
     if arguments.output.suffix == ".mlir":
+        from ferrule._ir_files import write_ir  # it needs an extra
+
         _show(f"writing {arguments.output}")
-        _write_ir(graph, arguments.output)
+        write_ir(graph, arguments.output)
         return
     _show("compiling")
     model = InferenceSession().load(graph, target=arguments.target)

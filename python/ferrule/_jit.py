@@ -7,15 +7,16 @@ import re
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from ferrule import _runtime
-from ferrule._context import current_trace
+from ferrule._context import choices, current_trace
 from ferrule._devices import ref_at
 from ferrule._graph import new_trace
 from ferrule._locks import new_lock
+from ferrule._session import check_options
 from ferrule._source import located
 from ferrule._staged import CompiledFunction, run_traced
 from ferrule._stats import counters
@@ -55,7 +56,7 @@ class _Call:
                 kinds.append((buffer._dtype_code, len(buffer.shape), buffer._gpu))
             else:
                 kinds.append((type(leaf), leaf))
-        self.signature = self.structure, tuple(kinds)
+        self.signature = self.structure, tuple(kinds), choices()
         self.shapes: _Shapes = tuple([array.shape for array in self.arrays])
 
     def float_key(self) -> tuple[str, ...]:
@@ -148,6 +149,8 @@ def _axes(shapes: _Pattern, wanted: Callable[[int, int, int | str], bool]) -> _A
 
 def _after_failure(plan: _Plan, pattern: _Pattern, trace: Trace, call: _Call) -> _Plan | None:
     """A plan that gives the function more as plain numbers, if there is one."""
+    if trace.needs_floats:
+        return replace(plan, fixed_floats=True)
     needed = set(re.findall(r"\w+", " ".join(trace.needed_sizes)))
     axes = _axes(pattern, lambda _, __, size: size in needed) or _axes(
         pattern, lambda _, __, size: isinstance(size, str)
@@ -160,7 +163,7 @@ def _after_failure(plan: _Plan, pattern: _Pattern, trace: Trace, call: _Call) ->
 def _plain_key(args: tuple[Any, ...]) -> object:
     """A key that is quick to make, for the common call with only NumPy arrays; else None."""
     key = [(x.dtype, x.shape) for x in args if type(x) is np.ndarray]
-    return tuple(key) if len(key) == len(args) else None
+    return (*key, choices()) if len(key) == len(args) else None
 
 
 class JitFunction:
@@ -241,6 +244,7 @@ class JitFunction:
         trace = new_trace(getattr(self, "__name__", type(self._function).__name__))
         trace.can_fix_sizes = True
         trace.add_inputs(inputs, [])
+        trace.float_inputs = {x._value for x in trace.inputs[len(call.arrays) :]}
         return trace
 
     def _trace(self, call: _Call, plan: _Plan) -> tuple[Trace, Any, _Plan]:
@@ -263,7 +267,9 @@ class JitFunction:
                 continue
             assigned = {i for i in range(len(call.arrays)) if trace.inputs[i]._value != before[i]}
             # The function may have caught the error that says a size is needed.
-            if trace.needed_sizes and pattern != call.shapes:
+            if trace.needs_floats:
+                plan = replace(plan, fixed_floats=True)
+            elif trace.needed_sizes and pattern != call.shapes:
                 plan = _after_failure(plan, pattern, trace, call) or plan
             elif assigned - plan.mutable:
                 plan = replace(plan, mutable=plan.mutable | assigned)
@@ -285,18 +291,26 @@ class JitFunction:
         return trace.builder.explain_loops().decode(errors="replace")
 
 
-def jit(function: Callable[..., Any], /, **options: Any) -> JitFunction:
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> JitFunction: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], JitFunction]: ...
+def jit(function: Any = ..., /, **options: Any) -> Any:
     """Compile `function` on its first call. It gives Tensors in place of arrays.
 
     Arrays and Python floats, also inside tuples, lists, dicts and dataclasses, are run-time
     inputs; a new value of any other argument traces again. A size that changes between calls
     becomes symbolic, unless the function needs it as a number. Captured arrays are copied when
-    traced. `options` are the compile options of `InferenceSession.load`.
+    traced. `options` are the compile options of `InferenceSession.load`; without a function,
+    they give a decorator.
 
     >>> double = jit(lambda x: x * 2)
     >>> double(numpy.arange(3)).tolist()
     [0, 2, 4]
     """
+    check_options(options)
+    if function is ...:
+        return functools.partial(jit, **options)
     if not callable(function):
         raise located(DTypeError, f"jit takes a function, not {function!r}")
     return JitFunction(function, options)

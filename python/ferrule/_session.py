@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import importlib
 import math
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
-from ferrule._buffer import FilePath, encode_path
+from ferrule._buffer import FilePath, encode_path, read_file
 from ferrule._capture import Weight
 from ferrule._devices import CPU, Device, open_device
 from ferrule._dim import checked_name
@@ -18,7 +17,7 @@ from ferrule._model import Model, WeightSource
 from ferrule._source import located, put_user_line
 from ferrule._trace import Trace
 from ferrule.dtype import DType
-from ferrule.errors import ArgumentError, DeviceError, FileError, UnsupportedError
+from ferrule.errors import ArgumentError, DeviceError, UnsupportedError
 
 # Below this, a model is not worth making the next compilation fetch its code again.
 _LARGE_WEIGHTS_BYTES = 32 << 20
@@ -50,6 +49,12 @@ def compile_trace(
     _make_room_for_weights(model)
     _supply_weights(model, trace.captures.weights, weights, prepare=runs_here)
     return model
+
+
+def check_options(options: Iterable[str]) -> None:
+    known = [*(compile_trace.__kwdefaults__ or ())]
+    if unknown := [name for name in options if name not in known]:
+        raise located(ArgumentError, f"there are no compile options {unknown}; there are {known}")
 
 
 def _make_room_for_weights(model: Model) -> None:
@@ -84,14 +89,6 @@ def _supply_weights(
     complete = given is not None or not any(weight.is_external for weight in used.values())
     if prepare and complete and not model._pending:
         model._prepare()
-
-
-def _read_graph(path: FilePath) -> Graph:
-    try:
-        with open(path, "rb") as file:
-            return Graph.parse(file.read(), path)
-    except OSError as error:
-        raise FileError(f"cannot read {os.fsdecode(path)}: {error.strerror}") from None
 
 
 class InferenceSession:
@@ -129,7 +126,7 @@ class InferenceSession:
         if entry is not None:
             checked_name(entry, "an entry point")
         if not isinstance(source, Graph) and encode_path(source).endswith((b".mlir", b".mlirbc")):
-            source = _read_graph(source)
+            source = Graph.parse(read_file(source), source)
         elif not isinstance(source, Graph) and encode_path(source).lower().endswith(b".onnx"):
             # By name, since the importer is an extra that is built on this module.
             onnx = importlib.import_module("ferrule.onnx")

@@ -9,7 +9,7 @@ from ferrule._buffer import Buffer, FilePath
 from ferrule._context import current_trace
 from ferrule._dim import Dim
 from ferrule._model import Model
-from ferrule._session import compile_trace
+from ferrule._session import check_options, compile_trace
 from ferrule._tensor import concrete, is_array
 from ferrule._trace import Trace
 from ferrule._tree import flatten, unflatten
@@ -36,6 +36,7 @@ class CompiledFunction:
     model: Model
 
     def __init__(self, trace: Trace, result: object, **options: Any) -> None:
+        check_options(options)
         leaves: list[Any] = []
         self._structure = flatten(result, leaves)
         # Each leaf is a result of the model, or a Python object that is the same in every call.

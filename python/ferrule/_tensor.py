@@ -210,7 +210,7 @@ class Tensor:
 
     def transpose(self, axes: int | Sequence[int] | None = None, *rest: int) -> Tensor:
         """`x.transpose(1, 0, 2)` or `x.transpose((1, 0, 2))`. Without axes, reverses them."""
-        return ferrule.functional.transpose(self, (axes, *rest) if isinstance(axes, int) else axes)
+        return ferrule.functional.transpose(self, (axes, *rest) if rest else axes)  # type: ignore[arg-type]
 
     all = _method("all")
     any = _method("any")
@@ -243,7 +243,15 @@ class Tensor:
     __le__ = _operator("less_equal")
     __gt__ = _operator("greater")
     __ge__ = _operator("greater_equal")
-    __hash__ = object.__hash__
+
+    def _stands_in_for_a_float(self) -> None:
+        """As a key or as text it would silently differ from that, so `jit` must trace again."""
+        if self._trace is not None and self._value in self._trace.float_inputs:
+            self._trace.needs_floats = True
+
+    def __hash__(self) -> int:
+        self._stands_in_for_a_float()
+        return id(self) >> 4
 
     __add__, __radd__, __iadd__ = _operators("add")
     __sub__, __rsub__, __isub__ = _operators("subtract")
@@ -361,6 +369,7 @@ class Tensor:
 
     def __repr__(self) -> str:
         if self._trace is not None:
+            self._stands_in_for_a_float()
             return f"Tensor({self.dtype}{shape_text(self.shape)} in graph {self._trace.name!r})"
         elements = np.array2string(self.to_numpy(), separator=", ", prefix="Tensor(")
         where = "" if self.device._gpu < 0 else f", device={self.device}"

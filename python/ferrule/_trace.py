@@ -63,6 +63,9 @@ class Trace:
         self.can_fix_sizes = False
         # The text of each symbolic size that Python wanted as a number.
         self.needed_sizes: list[str] = []
+        # The inputs that stand for Python floats, and whether Python wanted one as a number.
+        self.float_inputs: set[int] = set()
+        self.needs_floats = False
         # The arguments of the ops that are being added, the outermost first.
         self.operands: list[tuple[object, ...]] = []
         self._home = DeviceRef.CPU()

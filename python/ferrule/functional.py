@@ -5,6 +5,7 @@ Inside a graph an op is recorded; outside one it runs at once. The elementwise f
 """
 
 from collections.abc import Callable as _Callable
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ferrule._ops.control import cond, scan, while_loop
 from ferrule._ops.creation import (
@@ -218,9 +219,14 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+if not _TYPE_CHECKING:
+    # So that `import *` asks for the table too.
+    _written = globals().pop("__all__")
 
 
 def __getattr__(name: str) -> _Callable[..., _Tensor]:
+    if name == "__all__":
+        return __dir__()  # type: ignore[return-value]
     # Tools probe for private names, which must not load the compiler.
     if name.startswith("_") or name not in _table():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -229,4 +235,4 @@ def __getattr__(name: str) -> _Callable[..., _Tensor]:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_table()])
+    return sorted([*globals()["_written"], *_table()])

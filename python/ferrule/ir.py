@@ -19,9 +19,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ferrule import _ir
-from ferrule._buffer import FilePath, encode_path
+from ferrule._buffer import FilePath, encode_path, read_file
 from ferrule._graph import Graph
-from ferrule.errors import ArgumentError, DTypeError, Error, FileError
+from ferrule.errors import ArgumentError, DTypeError, Error
 
 __all__ = ["Block", "Location", "Module", "Operation", "PassError", "Value"]
 
@@ -177,12 +177,7 @@ class Module(Operation):
 
     @classmethod
     def load(cls, path: FilePath, *, verify: bool = True) -> Module:
-        try:
-            with open(encode_path(path), "rb") as file:
-                data = file.read()
-        except OSError as error:
-            raise FileError(f"cannot read {os.fsdecode(path)}: {error.strerror}") from None
-        return cls.parse(data, path, verify=verify)
+        return cls.parse(read_file(path), path, verify=verify)
 
     @classmethod
     def from_graph(cls, graph: Graph) -> Module:

@@ -30,8 +30,7 @@ def public_symbols(library):
 
 def flags(tool):
     text = output_of(BUILD / "bin" / tool, "--help")
-    # Of ferrule-opt's, single passes may change, and upstream's options are not ours.
-    text = text.partition("Ferrule's passes:")[0]
+    text = text.partition("All the options, dialects and passes of mlir-opt")[0]
     rows = re.findall(r"^  (-.*?)(?:  |$)", text, re.MULTILINE)
     return re.findall(r"--[\w-]+", " ".join(rows))
 

@@ -369,3 +369,9 @@ def test_many_processes_share_one_cache(tmp_path):
     """
     assert script(source, tmp_path) == "180\n"
     assert not list(tmp_path.glob("*/cache/*.ferrule.*"))
+
+
+def test_flags_with_equal_bytes_are_told_apart():
+    for flag, expected in (np.float16(-0.0), [1, 2]), (np.int16(-32768), [2, 1]):
+        model = build(lambda x, flag=flag: ops.sort(x, descending=flag), f32(2))
+        assert call(model, floats([1, 2]))[0].tolist() == expected

@@ -1,5 +1,7 @@
 """ops.custom: hand-written kernels inside graphs."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -193,3 +195,54 @@ def test_mistakes():
         model = build(lambda x, at: ops.custom(peek, [x, at]), f32(3), TensorType("int64", [3]))
     with pytest.raises(ferrule.BoundsError, match="index -1 is out of range for axis 0 of 'x'"):
         model(x, np.int64([0, -1, 2]))
+
+
+@pytest.mark.parametrize("name", ["in", "None", "min", 'a "b" \\ é', "a.b"])
+def test_a_size_may_have_any_name(name):
+    size = fl.Dim(name)
+
+    @fl.op
+    def pad(out: fl.Out[fl.f32, size + 1], x: fl.In[fl.f32, size]):
+        for i in fl.foreach(len(out)):
+            out[i] = len(x)
+
+    assert ops.custom(pad, [Tensor([1.0, 2.0])])[0].tolist() == [2, 2, 2]
+
+
+@fl.kernel
+def copy_sixth(out: fl.Out, x: fl.In):
+    out[0] = x[5]
+
+
+@fl.op
+def read_sixth(out: fl.Out[fl.f32, 1], x: fl.In[fl.f32, n]):
+    fl.launch(copy_sixth, grid=1, block=1)(out, x)
+
+
+@pytest.mark.cpu_only
+def test_jit_follows_the_checking_mode():
+    sixth = ferrule.jit(lambda x: ops.custom(read_sixth, [x])[0])
+    sixth(np.zeros(8, np.float32))
+    sixth(np.zeros(7, np.float32))
+    x = np.zeros(8, np.float32)[:4]
+    with fl.check_bounds(), pytest.raises(ferrule.BoundsError, match="index 5"):
+        sixth(x)
+
+
+@fl.op
+def apply_first(out: fl.Out[fl.f32, 1, 4], x: fl.In[fl.f32, 2, 2], functions: fl.Const):
+    for _ in fl.foreach(1):
+        out.flat[0:4] = functions[0](x.flat[0:4])
+
+
+def test_functions_in_a_constant_tuple_are_told_apart(device):
+    def times(factor):
+        def function(x):
+            return x * factor
+
+        return function
+
+    out, x = np.zeros((1, 4), np.float32), np.float32([[1, 2], [3, 4]])
+    for factor in range(2, 7):
+        gc.collect()  # so that the next function may get the last one's address
+        assert_same(launch(device, apply_first, out, x, (times(factor),)), x.reshape(1, 4) * factor)

@@ -230,3 +230,9 @@ def test_an_output_that_bypasses_the_caches_may_have_any_alignment(size):
         memory = np.zeros(len(x) + 17, "float32")
         model.execute(x, out=[memory[start:][: len(x)]])
         assert np.array_equal(memory, np.pad(x + 1, (start, 17 - start)))
+
+
+def test_a_star_import_brings_the_table_too():
+    names = {}
+    exec("from ferrule.functional import *", names)
+    assert (names["exp"], names["softmax"]) == (F.exp, F.softmax)

@@ -13,10 +13,11 @@ from ferrule.driver import load_safetensors
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph
 from ferrule.nn import Linear
-from harness import assert_same, call, f32, floats, python
+from harness import assert_same, bfloat16, call, f32, floats, python
 
 ODD = 'it\'s a "wéird" 名前 \\ {0} %s'
 WEIGHTS = {ODD: floats([[1, 2], [3, 4]]), "layer 0/b": floats([10, 20])}
+LFS = b"version https://git-lfs.github.com/spec/v1\n"
 X, Y = floats([1, 1]), floats([14, 26])
 
 
@@ -47,7 +48,7 @@ def write_shards(folder, encoding="utf-8", **moved):
         (folder / shard).symlink_to(blob)
     index = folder / "model.safetensors.index.json"
     text = json.dumps({"metadata": {"total_size": 24}, "weight_map": shards | moved}, indent=2)
-    index.write_text(text, encoding, newline="\r\n")
+    index.write_text(f"\n {text}", encoding, newline="\r\n")
     return index
 
 
@@ -87,6 +88,13 @@ def test_a_module_loads_an_npz_file(folder):
     assert_same(np.asarray(layer.compile(f32(2))(X)), Y)
 
 
+def test_a_module_that_is_not_strict_reads_only_its_own(folder):
+    layer = Linear(2, 2)
+    np.savez(folder / "w.npz", bias=floats([1.5, 2]).astype(bfloat16), config=np.array([{}]))
+    layer.load_state_dict(folder / "w.npz", strict=False)
+    assert layer.bias.tolist() == [1.5, 2]
+
+
 def stored(header, data=b""):
     text = json.dumps(header).encode()
     return struct.pack("<Q", len(text)) + text + data
@@ -116,6 +124,9 @@ def test_a_rank_past_the_limit_names_the_tensor(tmp_path):
         ("w.npy", b"\x93NUMPY\1\0", "a .npy file"),
         ("w.gguf", b"GGUF\3\0\0\0", "a GGUF file"),
         ("w.safetensors", b"<!DOCTYPE html>", "a web page"),
+        ("w.safetensors", LFS, "a Git LFS pointer"),
+        ("w.npz", LFS, "a Git LFS pointer"),
+        ("index.json", '{"weight_map": {}}'.encode("utf-16"), "text in UTF-16"),
         ("w.safetensors", b"", "it is empty"),
         ("w.safetensors", struct.pack("<Q", 10**8 + 1) + b"{", "at most 100000000"),
         ("w.safetensors", stored({"a": json.loads("[" * 65 + "]" * 65)}), "at most 64 deep"),
@@ -129,6 +140,25 @@ def test_other_files_are_named_for_what_they_are(model, tmp_path, name, contents
     (tmp_path / name).write_bytes(contents)
     with pytest.raises(ferrule.Error, match=f"{name}.*{message}"):
         model.load_weights(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["model.fer", "model.mlir"])
+def test_a_model_that_was_not_fetched(tmp_path, name):
+    (tmp_path / name).write_bytes(LFS)
+    with pytest.raises(ferrule.FormatError, match=f"{name}.*a Git LFS pointer"):
+        InferenceSession().load(tmp_path / name)
+
+
+def test_saving_follows_links_that_lead_nowhere_yet(model, folder):
+    model.load_weights(WEIGHTS)
+    (folder / "first").symlink_to("second")
+    (folder / "second").symlink_to(folder / "model.fer")
+    model.save(folder / "first")
+    assert (folder / "first").is_symlink()
+    assert_same(call(InferenceSession().load(folder / "model.fer"), X)[0], Y)
+    (folder / "loop").symlink_to("loop")
+    with pytest.raises(ferrule.FileError, match="symbolic links"):
+        model.save(folder / "loop")
 
 
 def test_a_folder_without_weights_says_what_it_lacks(model, folder):

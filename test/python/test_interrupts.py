@@ -10,6 +10,7 @@ import pytest
 
 import ferrule
 import ferrule.functional as F
+from ferrule import _compiler
 from ferrule.engine import InferenceSession
 from ferrule.graph import Graph
 from harness import assert_same, build, call, f32, floats, python
@@ -90,6 +91,17 @@ def test_a_compilation_is_interrupted():
     assert ferrule.stats()["compiles"] == before
     assert "graph.exp" in str(graph)
     assert_same(call(build(lambda x: -x, f32(1)), floats([1]))[0], floats([-1]))
+
+
+@pytest.mark.cpu_only
+def test_parsing_is_interrupted():
+    steps = "".join(f"%v{i + 1} = graph.exp %v{i} : !t -> !t\n" for i in range(100_000))
+    text = f"!t = tensor<4xf32> func.func @f(%v0: !t) {{ {steps} return }}"
+    parsed = []
+    with interrupted():
+        # In one call of C, which would end before Python saw the signal if parsing held it up.
+        parsed.extend(map(_compiler.Builder.parse, [text.encode()], [b"long.mlir"]))
+    assert not parsed
 
 
 @pytest.mark.cpu_only

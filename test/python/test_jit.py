@@ -8,7 +8,7 @@ import pytest
 import ferrule
 import ferrule.functional as F
 from ferrule.driver import Buffer
-from ferrule.tensor import Tensor
+from ferrule.tensor import Tensor, default_dtype
 from harness import assert_same, compiles, floats, sample
 
 
@@ -164,3 +164,38 @@ def test_stats_count_compilations_hits_and_launches():
         function(x)
     change = {name: count - before[name] for name, count in ferrule.stats().items()}
     assert change == {"compiles": 1, "cache_hits": 2, "launches": 3}
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        lambda n: {2: 10, 3: 20}.get(n, 1),
+        lambda n: 5 if n in {2, 3} else 1,
+        lambda n: {(3,): 7}.get((n,), 1),
+        lambda n: int(f"{n}") if f"{n}".isdigit() else 0,
+        lambda n: len(str([n])),
+    ],
+)
+def test_a_size_that_is_a_key_or_text_is_fixed(factor):
+    check(lambda x: x * factor(x.shape[0]), [(counting(n),) for n in (2, 3, 4, 3)], 3)
+
+
+@pytest.mark.parametrize("factor", [lambda y: {0.5: 3}.get(y, 1), lambda y: len(f"{y}")])
+def test_a_float_that_is_a_key_or_text_is_fixed(factor):
+    check(lambda x, y: x * factor(y), [(counting(2), y) for y in (0.5, 0.25, 0.5)], 2)
+
+
+@pytest.mark.parametrize("arguments", [(counting(2),), (counting(2), 1)])
+def test_the_default_dtype_is_part_of_a_call(arguments):
+    ones = ferrule.jit(lambda *_: F.ones(2))
+    for dtype in ("float32", "float64", "float32"):
+        with default_dtype(dtype):
+            assert np.asarray(ones(*arguments)).dtype == dtype
+
+
+def test_options_are_checked_at_once_and_may_come_first():
+    with pytest.raises(ferrule.ArgumentError, match=r"\['fusoin'\]; there are .*'fusion'"):
+        ferrule.jit(abs, fusoin=False)
+    assert ferrule.jit(index_width=64)(abs)(floats([-1])).tolist() == [1]
+    with pytest.raises(ferrule.ArgumentError, match="auto, 32 or 64"):
+        ferrule.jit(index_width=7)(abs)(floats([-1]))

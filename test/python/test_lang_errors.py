@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import runpy
 import textwrap
 
 import numpy as np
@@ -295,3 +296,12 @@ def test_a_host_array_for_an_op_on_a_gpu(gpu):
 def test_importing_the_language_loads_neither_torch_nor_the_compiler():
     source = "import sys, ferrule.lang; print({'torch', 'ferrule._compiler'} & sys.modules.keys())"
     assert script(source) == "set()\n"
+
+
+def test_helpers_that_are_nested_too_deep(tmp_path):
+    lines = ["import ferrule.lang as fl", "def h0(x): return x"]
+    lines += [f"def h{i}(x): return h{i - 1}(x)" for i in range(1, 25)]
+    lines += ["@fl.op", "def op(out: fl.Out):", "    for i in fl.foreach(1): out[i] = h24(i)"]
+    (tmp_path / "deep.py").write_text("\n".join(lines))
+    with pytest.raises(ferrule.CompileError, match="helpers may be nested 24 deep at most"):
+        runpy.run_path(str(tmp_path / "deep.py"))["op"](floats([0]))

@@ -29,7 +29,7 @@ def test_samples(page, gpu, tmp_path, monkeypatch):
 # Commands that install, build, test or time the project itself, or need a real GPU.
 NOT_RUN = """
     README sh 1, README sh 2, benchmark sh 1, benchmark sh 2, contributing sh 1, gpus sh 2,
-    gpus sh 3, installing sh 1, installing sh 2, installing sh 3, numerics sh 1, onnx sh 2,
+    installing sh 1, installing sh 2, installing sh 3, numerics sh 1, onnx sh 2,
     pytorch sh 1, simulator sh 1, tensor-cores sh 2
 """
 

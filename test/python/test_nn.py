@@ -154,3 +154,8 @@ def test_repr():
         "  (heads.0): Linear(in_dim=9, out_dim=2, bias=False)",
         ")",
     ]
+
+
+def test_parameters_that_do_not_fit_in_memory():
+    with pytest.raises(ferrule.OutOfMemoryError, match="a parameter's first values"):
+        Linear(2**24, 2**24, bias=False).weight.to_numpy()

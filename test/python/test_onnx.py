@@ -1,11 +1,13 @@
 """The ONNX importer on small models, against ONNX Runtime."""
 
 import os
+import pickle
 import pty
 import subprocess
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import ferrule
 from ferrule.engine import InferenceSession
@@ -329,8 +331,9 @@ def test_the_command(saved, capsys):
     assert InferenceSession().load(artifact).input_types[0].shape == (2, 10)
     assert_multiplies(InferenceSession().load(artifact))
 
-    saved.with_name("taken.safetensors").mkdir()
-    status, message = command(capsys, saved, "-o", saved.with_name("taken.mlir"))
+    assert command(capsys, saved, "-o", text) == (0, "")
+    assert saved.with_suffix(".safetensors").stat().st_mode == text.stat().st_mode
+    status, message = command(capsys, saved, "-o", saved / "inside.mlir")
     assert (status, "cannot write" in message) == (1, True)
 
     model = model_of(RESHAPE)
@@ -342,6 +345,22 @@ def test_the_command(saved, capsys):
     onnx.save(model_of(RESHAPE), saved)
     status, message = command(capsys, saved, "-o", artifact)
     assert (status, "from the input 'shape'" in message) == (1, True)
+
+
+def test_the_command_leaves_a_checkpoint_alone(saved, capsys):
+    text, checkpoint = saved.with_suffix(".mlir"), saved.with_suffix(".safetensors")
+    save_file({"precious": np.ones(3)}, checkpoint)
+    before = checkpoint.read_bytes()
+    status, message = command(capsys, saved, "-o", text)
+    assert (status, "did not write" in message, text.exists()) == (1, True, False)
+    onnx.save(model_of("f (float[2] x) => (float[2] y) { y = Neg(x) }"), saved)
+    assert command(capsys, saved, "-o", text) == (0, "")
+    assert checkpoint.read_bytes() == before
+
+
+def test_a_model_that_is_specialised_for_each_call_does_not_pickle():
+    with pytest.raises(ferrule.ArgumentError, match="specialize"):
+        pickle.dumps(InferenceSession().load(ferrule.onnx.load(model_of(RESHAPE))))
 
 
 def test_the_command_shows_progress_on_a_terminal(saved):

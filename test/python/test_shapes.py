@@ -134,3 +134,7 @@ def test_a_symbolic_reshape_is_checked_when_it_runs():
     assert call(model, sample("float32", 6))[0].shape == (2, 3)
     with pytest.raises(ferrule.ShapeError, match="7"):
         model.execute(sample("float32", 7))
+
+
+def test_axes_may_be_numpy_integers():
+    check_expressions(["x.transpose(*np.argsort([1, 2, 0]))"], {"x": sample("int32", 2, 3, 4)})

@@ -24,6 +24,15 @@ fr_graph *graph_of(PyObject *builder) {
   return self->graph;
 }
 
+// An interrupted compilation may hold the graph for as long as a pass takes.
+static bool wait_until_free(PyObject *builder) {
+  builder_object *self = (builder_object *)builder;
+  while (self->compiling)
+    if (!wait_for_lock(self->lock))
+      return false;
+  return true;
+}
+
 static PyObject *adopt(PyObject *type, fr_graph *graph) {
   PyThread_type_lock lock = PyThread_allocate_lock();
   PyObject *self = lock ? PyType_GenericAlloc((PyTypeObject *)type, 0) : PyErr_NoMemory();
@@ -47,16 +56,43 @@ static PyObject *create(PyObject *type, PyObject *arguments) {
   return adopt(type, graph);
 }
 
-static PyObject *parse(PyObject *type, PyObject *arguments) {
+typedef struct parsing {
+  PyObject *type;
   const char *text, *file;
   Py_ssize_t size;
-  if (!PyArg_ParseTuple(arguments, "y#y", &text, &size, &file))
-    return NULL;
   fr_graph *graph;
-  PyThreadState *thread = PyEval_SaveThread();
-  fr_status status = fr_graph_parse(text, (size_t)size, file, &graph);
-  PyEval_RestoreThread(thread);
-  return status ? raise_status(status) : adopt(type, graph);
+} parsing;
+
+static fr_status run_parser(void *state, bool (*should_stop)(void *), void *context) {
+  (void)should_stop;
+  (void)context;
+  parsing *own = state;
+  return fr_graph_parse(own->text, (size_t)own->size, own->file, &own->graph);
+}
+
+static PyObject *adopt_parsed(void *state) {
+  parsing *own = state;
+  fr_graph *graph = own->graph;
+  own->graph = NULL;
+  return adopt(own->type, graph);
+}
+
+static void destroy_parsing(void *state) {
+  fr_graph_destroy(((parsing *)state)->graph);
+  free(state);
+}
+
+static PyObject *parse(PyObject *type, PyObject *arguments) {
+  parsing given = {.type = type};
+  if (!PyArg_ParseTuple(arguments, "y#y", &given.text, &given.size, &given.file))
+    return NULL;
+  parsing *own = malloc(sizeof *own);
+  if (!own)
+    return PyErr_NoMemory();
+  *own = given;
+  wait_for_forks();
+  return run_interruptibly(
+      (job_request){own, Py_NewRef(arguments), run_parser, adopt_parsed, destroy_parsing});
 }
 
 static void builder_destroy(PyObject *self) {
@@ -88,6 +124,8 @@ static PyObject *finish(PyObject *self, PyObject *tuple) {
 
 static PyObject *print(PyObject *self, PyObject *with_locations) {
   char *text;
+  if (!wait_until_free(self))
+    return NULL;
   return text_or_raise(fr_graph_print(graph_of(self), with_locations == Py_True, &text), &text);
 }
 
@@ -103,7 +141,7 @@ static void end_compiling(const compile_request *request) {
 
 // `options` may point into `arguments`.
 static PyObject *compile_with(PyObject *builder, PyObject *arguments, fr_compile_options options) {
-  PyObject *owners = PyTuple_Pack(2, builder, arguments);
+  PyObject *owners = wait_until_free(builder) ? PyTuple_Pack(2, builder, arguments) : NULL;
   MlirModule module;
   if (!owners || !succeeded(fr_graph_module(graph_of(builder), &module))) {
     Py_XDECREF(owners);

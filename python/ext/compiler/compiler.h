@@ -17,6 +17,25 @@ fr_graph *graph_of(PyObject *builder);
 
 // jobs.c
 
+typedef struct job_request {
+  void *state;
+  PyObject *owners; // a new reference, which keeps alive what the state points to
+  // On another thread, without the GIL. It may go on after an interrupt.
+  fr_status (*work)(void *state, bool (*should_stop)(void *context), void *context);
+  PyObject *(*result)(void *state); // if the work succeeded
+  void (*destroy)(void *state);
+} job_request;
+
+// Python's signal handlers run while these two wait, and may make them fail.
+PyObject *run_interruptibly(job_request request);
+bool wait_for_lock(PyThread_type_lock lock); // until it is free
+// No job may start while another thread is about to fork. This may release the GIL.
+void wait_for_forks(void);
+// Once, when the module is imported. On failure an exception is set.
+bool watch_for_exit_and_fork(void);
+
+// compile.c
+
 typedef struct compile_request {
   MlirModule module;
   fr_compile_options options;
@@ -27,12 +46,8 @@ typedef struct compile_request {
   void *context;
 } compile_request;
 
-// Gives what fr_compile gives, as bytes. Python's signal handlers run meanwhile.
+// Gives what fr_compile gives, as bytes.
 PyObject *compile_interruptibly(compile_request request);
-// No job may start while another thread is about to fork. This may release the GIL.
-void wait_for_forks(void);
-// Once, when the module is imported. On failure an exception is set.
-bool watch_for_exit_and_fork(void);
 
 // values.c, ops.c and windows.c: further methods of the builder.
 

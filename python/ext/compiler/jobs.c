@@ -1,6 +1,7 @@
-// Compiling on a thread of its own, so that Ctrl-C need not wait for a pass or for LLVM.
+// Parsing and compiling on a thread of its own, so that Ctrl-C need not wait for a pass or for
+// LLVM.
 //
-// An interrupted job is left behind, and ends before its next pass.
+// An interrupted job is left behind. A compilation then ends before its next pass.
 #include "python/ext/compiler/compiler.h"
 
 #include <pthread.h>
@@ -10,12 +11,10 @@
 enum { STACK_BYTES = 16 << 20, MICROSECONDS_BETWEEN_CHECKS = 50000 };
 
 typedef struct job {
-  compile_request request;
+  job_request request;
   PyThread_type_lock running;
   atomic_bool interrupted;
   fr_status status;
-  void *bytes;
-  size_t size;
   struct job *next;
 } job;
 
@@ -29,9 +28,7 @@ static bool should_stop(void *pointer) { return ((job *)pointer)->interrupted ||
 
 static void *work(void *pointer) {
   job *own = pointer;
-  const compile_request *request = &own->request;
-  own->status = fr_compile(request->module, &request->options, &own->bytes, &own->size);
-  request->done(request);
+  own->status = own->request.work(own->request.state, should_stop, own);
   running_jobs--;
   PyThread_release_lock(own->running);
   return NULL;
@@ -66,7 +63,7 @@ static void destroy(job *own) {
   Py_DECREF(own->request.owners);
   PyThread_free_lock(own->running);
   fr_status_destroy(own->status);
-  free(own->bytes);
+  own->request.destroy(own->request.state);
   free(own);
 }
 
@@ -131,37 +128,43 @@ bool watch_for_exit_and_fork(void) {
   return added != NULL;
 }
 
+bool wait_for_lock(PyThread_type_lock lock) {
+  for (;;) {
+    PyThreadState *thread = PyEval_SaveThread();
+    PyLockStatus status = PyThread_acquire_lock_timed(lock, MICROSECONDS_BETWEEN_CHECKS, 0);
+    if (status == PY_LOCK_ACQUIRED)
+      PyThread_release_lock(lock); // before the GIL is taken, whose holder may want it
+    PyEval_RestoreThread(thread);
+    if (status == PY_LOCK_ACQUIRED)
+      return true;
+    if (PyErr_CheckSignals() < 0)
+      return false;
+  }
+}
+
 // False if a signal handler raised an exception first.
 static bool run(job *own) {
   running_jobs++;
   PyThread_acquire_lock(own->running, WAIT_LOCK);
-  PyThreadState *thread = PyEval_SaveThread();
-  if (!start(own))
+  if (!start(own)) {
+    PyThreadState *thread = PyEval_SaveThread();
     work(own);
-  while (PyThread_acquire_lock_timed(own->running, MICROSECONDS_BETWEEN_CHECKS, 0) !=
-         PY_LOCK_ACQUIRED) {
     PyEval_RestoreThread(thread);
-    if (PyErr_CheckSignals() < 0)
-      return false;
-    thread = PyEval_SaveThread();
   }
-  PyEval_RestoreThread(thread);
-  return true;
+  return wait_for_lock(own->running);
 }
 
-PyObject *compile_interruptibly(compile_request request) {
+PyObject *run_interruptibly(job_request request) {
   job *own = calloc(1, sizeof *own);
   if (own)
     own->running = PyThread_allocate_lock();
   if (!own || !own->running) {
-    request.done(&request);
+    request.destroy(request.state);
     Py_DECREF(request.owners);
     free(own);
     return PyErr_NoMemory();
   }
   own->request = request;
-  own->request.options.should_stop = should_stop;
-  own->request.options.context = own;
   if (!run(own)) {
     own->interrupted = true;
     own->next = left_behind;
@@ -169,8 +172,7 @@ PyObject *compile_interruptibly(compile_request request) {
     return NULL;
   }
   destroy_those_that_ended();
-  PyObject *result = own->status ? raise_status(own->status)
-                                 : PyBytes_FromStringAndSize(own->bytes, (Py_ssize_t)own->size);
+  PyObject *result = own->status ? raise_status(own->status) : request.result(request.state);
   own->status = FR_OK;
   destroy(own);
   return result;

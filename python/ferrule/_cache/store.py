@@ -24,7 +24,10 @@ _warned: set[str] = set()
 
 
 def encode(value: Any) -> bytes:
-    """Tells 1 from 1.0 and from True, and 0.0 from -0.0. Raises ValueError for a subclass."""
+    """Tells 1 from 1.0 and from True, and 0.0 from -0.0. Raises ValueError for a subclass.
+
+    Of a NumPy scalar it keeps only the bytes, so callers must convert those first.
+    """
     return marshal.dumps(value, KEY_VERSION)
 
 

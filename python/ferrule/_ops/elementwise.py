@@ -68,6 +68,15 @@ def astype(x: TensorLike, /, dtype: DTypeLike) -> Tensor:
     return cast(x, DType.from_numpy(dtype))
 
 
+def convert(x: Tensor, dtype: DType) -> Tensor:
+    """The cast of PyTorch and ONNX, in which a float that is out of range wraps."""
+    if x.dtype is dtype:
+        return x
+    if x.dtype.is_float() and dtype.is_integral() and dtype.size_in_bytes < 8:
+        x = astype(x, DType.int64)
+    return astype(x, dtype)
+
+
 @operation(x=VALUE)
 def copy(x: TensorLike, /) -> Tensor:
     """The same elements, in a tensor that can be assigned to without changing `x`."""

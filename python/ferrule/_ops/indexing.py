@@ -12,7 +12,7 @@ from ferrule._dim import Dim, Size, integer
 from ferrule._eager import Pattern, Shapes, all_ones, no_ones, stretched_ones
 from ferrule._ops.creation import arange
 from ferrule._ops.operation import KEY, VALUE, operation, resolve_axis
-from ferrule._ops.shapes import along, expand_dims, ravel
+from ferrule._ops.shapes import axis_key, expand_dims, ravel
 from ferrule._source import located
 from ferrule._tensor import Tensor, TensorLike, is_array, to_buffer
 from ferrule._trace import as_tensor, building
@@ -155,7 +155,7 @@ def _integers(op: str, indices: TensorLike) -> Tensor:
 def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tensor:
     """The entries at `indices` along an axis; without one, `x` is flattened first."""
     x = ravel(x) if axis is None else as_tensor(x)
-    return x[along(resolve_axis("take", axis or 0, x.ndim), _integers("take", indices))]
+    return x[axis_key(resolve_axis("take", axis or 0, x.ndim), _integers("take", indices))]
 
 
 @operation(x=VALUE, indices=VALUE)

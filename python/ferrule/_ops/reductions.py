@@ -38,7 +38,7 @@ def _reduce(
     trace = building()
     axes = None if axis is None else encode_axes(axis)
     return trace.tensor(
-        trace.builder.reduce(kind.value, trace.value(x), axes, keepdims, _code(dtype))
+        trace.builder.reduce(kind.value, trace.value(x), axes, bool(keepdims), _code(dtype))
     )
 
 

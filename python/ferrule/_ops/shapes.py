@@ -131,7 +131,7 @@ def stack(tensors: Sequence[TensorLike], /, axis: int = 0) -> Tensor:
     return concat([expand_dims(x, integer(axis, "an axis")) for x in tensors], axis)
 
 
-def along(axis: int, index: object) -> tuple[object, ...]:
+def axis_key(axis: int, index: object) -> tuple[object, ...]:
     """The key that indexes one axis, counted from 0."""
     return (*[slice(None)] * axis, index)
 
@@ -141,7 +141,7 @@ def unstack(x: TensorLike, /, axis: int = 0) -> tuple[Tensor, ...]:
     """A tensor for each position along an axis of known size."""
     x = as_tensor(x)
     axis = resolve_axis("unstack", axis, x.ndim)
-    return tuple(x[along(axis, position)] for position in range(trip_count(x.shape[axis], axis)))
+    return tuple(x[axis_key(axis, position)] for position in range(trip_count(x.shape[axis], axis)))
 
 
 @operation(x=VALUE, sizes=SIZES)
@@ -157,7 +157,7 @@ def _split_at(x: TensorLike, axis: int, positions: ShapeLike) -> list[Tensor]:
     x = as_tensor(x)
     axis = resolve_axis("split", axis, x.ndim)
     bounds = itertools.pairwise([None, *as_shape(positions), None])
-    return [x[along(axis, slice(start, stop))] for start, stop in bounds]
+    return [x[axis_key(axis, slice(start, stop))] for start, stop in bounds]
 
 
 def split(

@@ -13,7 +13,7 @@ from ferrule._trace import building
 def _positions(x: TensorLike, axis: int, descending: bool, kept: int | str | None) -> Tensor:
     trace = building()
     along = integer(axis, "an axis")
-    return trace.tensor(trace.builder.argsort(trace.value(x), along, descending, kept))
+    return trace.tensor(trace.builder.argsort(trace.value(x), along, bool(descending), kept))
 
 
 @operation(x=VALUE, literal_ones=no_ones)

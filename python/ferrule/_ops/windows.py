@@ -185,7 +185,7 @@ def _pool(
     if stride is None:
         stride = [integer(size, "a stride") for size in sizes]
     windows = _windows(sizes, stride, dilation, padding)
-    return trace.tensor(trace.builder.pool(kind.value, x._value, windows, ceil_mode))
+    return trace.tensor(trace.builder.pool(kind.value, x._value, windows, bool(ceil_mode)))
 
 
 @operation(x=VALUE)

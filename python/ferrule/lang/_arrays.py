@@ -42,6 +42,16 @@ class Position(tuple[Number, ...]):
     """The position of a foreach loop. It is told from an equal tuple by its identity."""
 
 
+def _lanes_of(item: slice | Span, size: object) -> Vector:
+    if isinstance(item, Span):
+        return Vector(item.start + lane for lane in range(item.length))
+    if isinstance(size, int):
+        return Vector(range(size)[item])
+    if item.stop is None or item.step is not None or min(item.start or 0, item.stop) < 0:
+        raise Refusal("a slice is a vector of a constant length: write start:start + 4")
+    return Vector(range(item.start or 0, item.stop))
+
+
 class Array(Operand):
     """Dense row-major memory."""
 
@@ -128,14 +138,8 @@ class Array(Operand):
 
     def _resolve(self, item: Any, axis: int) -> Any:
         size = self.sizes[axis]
-        if isinstance(item, slice):
-            if isinstance(size, int):
-                return Vector(range(size)[item])
-            if item.stop is None or item.step is not None or min(item.start or 0, item.stop) < 0:
-                raise Refusal("a slice is a vector of a constant length: write start:start + 4")
-            return Vector(range(item.start or 0, item.stop))
-        if isinstance(item, Span):
-            return Vector(item.start + lane for lane in range(item.length))
+        if isinstance(item, slice | Span):
+            return _lanes_of(item, size)
         if type(item) is int and isinstance(size, int) and not -size <= item < size:
             raise Refusal(
                 f"index {item} is out of range for axis {axis} of {self.label!r}, of size {size}"
@@ -211,8 +215,8 @@ class Flat:
         return (self.size,)
 
     def _offset(self, key: Any) -> Offset:
-        if isinstance(key, Span):
-            key = Vector(key.start + lane for lane in range(key.length))
+        if isinstance(key, slice | Span):
+            key = _lanes_of(key, self.size)
         return Offset(self.size + key if type(key) is int and key < 0 else key)
 
     def __getitem__(self, key: Any) -> Any:

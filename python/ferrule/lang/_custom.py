@@ -7,7 +7,7 @@ from typing import Any
 
 from ferrule import _runtime
 from ferrule._buffer import Buffer
-from ferrule._context import current_trace
+from ferrule._context import checks_bounds, current_trace
 from ferrule._devices import DeviceRef
 from ferrule._dim import Dim
 from ferrule._source import located
@@ -15,7 +15,7 @@ from ferrule._tensor import Tensor, concrete
 from ferrule._trace import Trace, as_tensor
 from ferrule._types import TensorType, encode_type
 from ferrule.errors import ArgumentError, DTypeError, FormatError
-from ferrule.lang._op import Op, checks_bounds
+from ferrule.lang._op import Op
 from ferrule.lang._results import result_layouts
 from ferrule.lang._source import with_quoted_line
 from ferrule.lang._writer import Module

@@ -6,13 +6,13 @@ import contextlib
 import copy
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from ferrule import _runtime
 from ferrule._cache.artifacts import compile_texts
+from ferrule._context import checks_bounds
 from ferrule._devices import Accelerator, DeviceRef
 from ferrule._model import Model
 from ferrule._source import located, put_user_line
@@ -23,10 +23,6 @@ from ferrule.lang._launches import write_op
 from ferrule.lang._signature import ConstAnnotation, Declared, Kernel
 from ferrule.lang._source import Refusal, with_quoted_line
 from ferrule.lang._writer import Module
-
-checks_bounds = ContextVar(
-    "ferrule_check_bounds", default=os.environ.get("FERRULE_CHECK_BOUNDS", "0") not in ("", "0")
-)
 
 
 @contextlib.contextmanager
@@ -57,7 +53,10 @@ def is_overlap(error: ArgumentError) -> bool:
 
 
 def _key_of(constant: object) -> object:
-    """Tells 1 from 1.0 and from True, and 0.0 from -0.0."""
+    """Tells 1 from 1.0 and from True, and 0.0 from -0.0. It keeps functions alive, since their
+    addresses may be used again."""
+    if isinstance(constant, tuple):
+        return type(constant), *map(_key_of, constant)
     return constant if callable(constant) else repr(constant)
 
 

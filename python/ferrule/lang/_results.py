@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -23,14 +24,13 @@ _ARITHMETIC: dict[object, Callable[..., Any]] = {
     "max": lambda x, y: (x + y + abs(x - y)) // 2,
 }
 _ON_DIMS = {"min": "minimum", "max": "maximum"}
+_SYMBOL = re.compile(r'"(?:[^"\\]|\\.)*"|\b[A-Za-z_][\w$.]*(?![\w$.(])')
 
 
 def _evaluate(node: Any, sizes: Mapping[str, Any]) -> Any:
-    """The text of a size is Python's too. The sizes may be numbers, Dims or PyTorch's symbols."""
-    if isinstance(node, ast.Name) or isinstance(getattr(node, "value", None), str):
-        return sizes[node.id if isinstance(node, ast.Name) else node.value]
+    """The sizes may be numbers, Dims or PyTorch's symbols."""
     if isinstance(node, ast.Constant):
-        return node.value
+        return sizes[node.value] if isinstance(node.value, str) else node.value
     if isinstance(node, ast.Call):
         name = ast.unparse(node.func)
         x, y = (_evaluate(argument, sizes) for argument in node.args)
@@ -55,14 +55,14 @@ def result_layouts(
             shape = arrays[parameter.name].shape
             for dim, size in zip(parameter.tensor.shape or (), shape, strict=False):
                 if isinstance(dim, Dim) and dim.name is not None:
-                    sizes.setdefault(dim.name, size)
+                    sizes.setdefault(dim._text, size)
 
     def size_of(size: Any) -> Any:
         if not isinstance(size, Dim):
             return size
-        if size.name is not None:
-            return sizes[size.name]
-        return _evaluate(ast.parse(size._text, mode="eval").body, sizes)
+        # With its symbols as strings, the text of a size is Python's too.
+        text = _SYMBOL.sub(lambda symbol: repr(symbol[0]), size._text)
+        return _evaluate(ast.parse(text, mode="eval").body, sizes)
 
     layouts = []
     for parameter in parameters:

@@ -61,11 +61,13 @@ def _outside_comprehensions(node: ast.AST) -> Iterator[ast.AST]:
 
 
 class Call(Expressions):
-    def __init__(self, source: Source, variables: Variables, depth: int = 0) -> None:
+    def __init__(
+        self, source: Source, variables: Variables, callers: tuple[object, ...] = ()
+    ) -> None:
         super().__init__(source, {**variables, **_NO_JUMP})
-        self.depth = depth
+        self.callers = callers
         self.loops: list[ast.stmt] = []
-        if depth:
+        if callers:
             for name in variables:
                 self.lists.receive(name)
 
@@ -80,8 +82,12 @@ class Call(Expressions):
         return result
 
     def call_helper(self, helper: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self.depth == _MOST_NESTED_CALLS:
-            raise Refusal(f"{helper.__name__} calls itself, which is not supported: use a loop")
+        if len(self.callers) == _MOST_NESTED_CALLS:
+            raise Refusal(
+                f"{helper.__name__} calls itself, which is not supported: use a loop"
+                if helper.__code__ in (*self.callers, self.source.function.__code__)
+                else f"helpers may be nested {_MOST_NESTED_CALLS} deep at most"
+            )
         signature = inspect.signature(helper, follow_wrapped=False)
         bound = signature.bind(*args, **kwargs)
         given = set(bound.arguments)
@@ -89,7 +95,7 @@ class Call(Expressions):
         values = {k: v if k in given else captured(k, v) for k, v in bound.arguments.items()}
         source, location = Source(helper), current().module.location
         try:
-            return Call(source, values, self.depth + 1).run()
+            return Call(source, values, (*self.callers, self.source.function.__code__)).run()
         except CompileError as error:
             note = f"\n{location}: in this call of {helper.__name__}"
             if not source.is_library and note not in error.args[0]:
@@ -189,7 +195,7 @@ class Call(Expressions):
 
     def visit_Return(self, node: ast.Return) -> None:
         result = None if node.value is None else self.visit(node.value)
-        if result is not None and not self.depth:
+        if result is not None and not self.callers:
             raise Refusal("a kernel or an op returns nothing: write to an fl.Out parameter")
         self.variables |= {_RESULT: result, _SKIPS: True, _STOPS: True, _RETURNS: True}
 

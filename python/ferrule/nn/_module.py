@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from ferrule._buffer import Buffer, FilePath, frozen
+from ferrule._buffer import Buffer, FilePath, allocating, frozen
 from ferrule._context import current_trace, defaults
 from ferrule._devices import Device, DeviceRef, open_device
 from ferrule._dim import integer
@@ -41,8 +41,9 @@ def parameter(
     seed = np.random.randint(2**63, dtype=np.int64)
 
     def make() -> Buffer:
-        values = np.empty(sizes, element.to_numpy())
-        values[...] = initialize(np.random.default_rng(seed), sizes)
+        with allocating("a parameter's first values"):
+            values = np.empty(sizes, element.to_numpy())
+            values[...] = initialize(np.random.default_rng(seed), sizes)
         return Buffer.from_numpy(values).to(device)._as_read_only()
 
     return deferred(TensorType(element, sizes, device), make)
@@ -127,9 +128,9 @@ class Module:
         converted to the parameter's dtype. With `strict`, missing and unknown names are errors.
         After an error nothing has changed.
         """
-        if not isinstance(state, Mapping):
-            state = read_weights(state)
         parameters = dict(self.named_parameters())
+        if not isinstance(state, Mapping):
+            state = read_weights(state, None if strict else parameters, may_have_none=True)
         given = {parameters[name]: name for name in state if name in parameters}
         missing = [name for name, tensor in parameters.items() if tensor not in given]
         unknown = [name for name in state if name not in parameters]

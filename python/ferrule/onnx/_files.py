@@ -13,7 +13,8 @@ import numpy.typing as npt
 import onnx
 from onnx import TensorProto, helper, numpy_helper, version_converter
 
-from ferrule._buffer import Buffer, FilePath, encode_path
+from ferrule._buffer import Buffer, FilePath, encode_path, read_file
+from ferrule._weight_files import LFS_ADVICE, LFS_POINTER
 from ferrule.dtype import DType
 from ferrule.errors import DTypeError, FileError, FormatError, UnsupportedError
 from ferrule.onnx._embedded import MARK, read_apart
@@ -29,9 +30,8 @@ def code_of(dtype: DType) -> int:
 
 DTYPES = {code_of(dtype): dtype for dtype in DType}
 
-_LFS = b"version https://git-lfs"
 _OTHER_FILES = {
-    _LFS: "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`",
+    LFS_POINTER: LFS_ADVICE,
     b"PK\x03\x04": "a zip archive, as PyTorch saves; export the model to ONNX or to .pt2",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
     b"\x89HDF": "an HDF5 file, as Keras saves",
@@ -63,10 +63,7 @@ def _what_else(data: bytes) -> str | None:
 
 
 def _parse(name: str) -> onnx.ModelProto:
-    try:
-        data = Path(name).read_bytes()
-    except OSError as error:
-        raise FileError(f"cannot read {name}: {error.strerror}") from None
+    data = read_file(name)
     if what := _what_else(data):
         raise FormatError(f"{name} is {what}")
     model = onnx.ModelProto()
@@ -170,8 +167,8 @@ class Source:
         if offset < 0 or length < size:
             raise ValueError(f"it needs {size} bytes, and has {length} at offset {offset}")
         with self._data_file(location).open("rb") as file:
-            if file.read(len(_LFS)) == _LFS:
-                raise FormatError(f"{self.name}: its data {location!r} is {_OTHER_FILES[_LFS]}")
+            if file.read(len(LFS_POINTER)) == LFS_POINTER:
+                raise FormatError(f"{self.name}: its data {location!r} is {LFS_ADVICE}")
             if offset + size > os.fstat(file.fileno()).st_size:
                 raise FormatError(f"{self.name}: its external data {location!r} is truncated")
             file.seek(offset)

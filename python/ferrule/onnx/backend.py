@@ -14,7 +14,9 @@ from ferrule._buffer import Buffer
 from ferrule._devices import DeviceRef, accelerator_count
 from ferrule.errors import ArgumentError, DeviceError, UnsupportedError
 from ferrule.onnx._files import Source
-from ferrule.onnx._load import SpecializingModel, build, make_request
+from ferrule.onnx._load import build
+from ferrule.onnx._request import make_request
+from ferrule.onnx._specializing import SpecializingModel
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -26,7 +28,7 @@ def _device(name: str) -> DeviceRef | None:
     return DeviceRef.CPU() if kind == "CPU" else None
 
 
-class FerruleRep(BackendRep):  # type: ignore[misc]
+class _Prepared(BackendRep):  # type: ignore[misc]
     def __init__(self, model: onnx.ModelProto, device: DeviceRef, options: dict[str, Any]) -> None:
         request = make_request(Source.read(model), device=device)
         self._model = SpecializingModel(request, options, build(request))
@@ -45,19 +47,19 @@ class FerruleRep(BackendRep):  # type: ignore[misc]
         return self._outputs(*(result.to_numpy() for result in self._model.execute(*buffers)))
 
 
-class FerruleBackend(Backend):  # type: ignore[misc]
+class _Backend(Backend):  # type: ignore[misc]
     @classmethod
     def supports_device(cls, device: str) -> bool:
         return _device(device) is not None
 
     @classmethod
-    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **options: Any) -> FerruleRep:
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **options: Any) -> _Prepared:
         """`options` are the compile options of `InferenceSession.load`."""
         if (place := _device(device)) is None:
             raise DeviceError(f"there is no device {device!r}")
         # ONNX's test runner passes its tolerances along.
         own = {name: value for name, value in options.items() if name not in ("atol", "rtol")}
-        return FerruleRep(model, place, own)
+        return _Prepared(model, place, own)
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool:
@@ -89,8 +91,8 @@ class FerruleBackend(Backend):  # type: ignore[misc]
         return cls.prepare(model, device, **options).run(arrays)
 
 
-is_compatible = FerruleBackend.is_compatible
-prepare = FerruleBackend.prepare
-run_model = FerruleBackend.run_model
-run_node = FerruleBackend.run_node
-supports_device = FerruleBackend.supports_device
+is_compatible = _Backend.is_compatible
+prepare = _Backend.prepare
+run_model = _Backend.run_model
+run_node = _Backend.run_node
+supports_device = _Backend.supports_device

@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 
+from ferrule._context import checks_bounds
 from ferrule._model import Model
 from ferrule._source import located
 from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DeviceError, DTypeError, ShapeError
 from ferrule.lang._launches import Layout
-from ferrule.lang._op import checks_bounds, is_overlap
+from ferrule.lang._op import is_overlap
 from ferrule.lang._results import result_layouts
 from ferrule.lang._signature import ConstAnnotation, Parameter
 from ferrule.torch._definitions import Definition, scalar_kind

@@ -18,6 +18,7 @@ from ferrule._buffer import Buffer, FilePath, encode_path
 from ferrule._capture import Weight
 from ferrule._graph import Graph
 from ferrule._types import BufferType, TensorType
+from ferrule._weight_files import LFS_ADVICE, LFS_POINTER
 from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DTypeError, FileError, FormatError, UnsupportedError
 from ferrule.torch._decompositions import decompositions
@@ -36,8 +37,8 @@ def _what_else(file: BinaryIO) -> str | None:
     file.seek(0)
     if is_archive:
         return None
-    if start.startswith(b"version https://git-lfs"):
-        return "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"
+    if start.startswith(LFS_POINTER):
+        return LFS_ADVICE
     return "truncated or damaged" if start.startswith(b"PK") else "not a file of torch.export.save"
 
 

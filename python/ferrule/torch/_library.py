@@ -15,13 +15,14 @@ from typing import Any
 
 import torch
 
-from ferrule._buffer import FilePath, encode_path
+from ferrule._buffer import FilePath, encode_path, read_file
+from ferrule._context import checks_bounds
 from ferrule._devices import DeviceRef
 from ferrule._model import Model
 from ferrule.dtype import DType
-from ferrule.errors import ArgumentError, FileError
+from ferrule.errors import ArgumentError
 from ferrule.lang._launches import Layout
-from ferrule.lang._op import Op, checks_bounds, compile_modules
+from ferrule.lang._op import Op, compile_modules
 from ferrule.lang._writer import Module
 from ferrule.torch._custom_op import CustomOp
 from ferrule.torch._definitions import (
@@ -45,13 +46,6 @@ def _new_library(path: Path) -> torch.library.Library:
     return _libraries[name]
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
-
-
 def _import(package: str, path: Path) -> types.ModuleType:
     """The files of a folder form a package, so they can import each other."""
     if package not in sys.modules:
@@ -67,7 +61,7 @@ def _import(package: str, path: Path) -> types.ModuleType:
 
 
 def _load(package: str, path: Path) -> list[Definition]:
-    data = _read(path)
+    data = read_file(path)
     if path.suffix == ".py":
         names = vars(_import(package, path)).items()
         return [FromPython(k, op) for k, op in names if isinstance(op, Op) and k[0] != "_"]

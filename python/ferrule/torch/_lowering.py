@@ -15,11 +15,12 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import ferrule.functional as F
 from ferrule._graph import Graph, new_trace
+from ferrule._ops.elementwise import convert
 from ferrule._tensor import Tensor
 from ferrule._types import TensorType
 from ferrule.errors import Error, InternalError, UnsupportedError
 from ferrule.torch._nodes import is_op, location, maker, refusal, traced_value
-from ferrule.torch._rules.table import RULES, Call, convert, require
+from ferrule.torch._rules.table import RULES, Call, require
 from ferrule.torch._sizes import Sizes, example_of
 from ferrule.torch._tensors import DTYPES, device_of
 

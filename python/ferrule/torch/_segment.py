@@ -10,11 +10,11 @@ from torch.fx import Node
 
 import ferrule.functional as F
 from ferrule._model import Model
+from ferrule._ops.elementwise import convert
 from ferrule._types import BufferType, TensorType
 from ferrule.dtype import DType
 from ferrule.torch._lowering import Lowering, type_of
 from ferrule.torch._nodes import WRITE, tensors_of, traced_value
-from ferrule.torch._rules.table import convert
 from ferrule.torch._sizes import Sizes, inverse, may_be_negative, memory_order, sizes_in
 from ferrule.torch._tensors import call_model
 

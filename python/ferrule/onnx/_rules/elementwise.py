@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 
 import ferrule.functional as F
+from ferrule._ops.elementwise import convert
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.onnx._files import code_of, dtype_of
@@ -96,17 +97,10 @@ def _softplus(x: Tensor) -> Tensor:
     return F.logaddexp(x, 0)
 
 
-def converted(x: Tensor, dtype: DType) -> Tensor:
-    """A float that is out of an integer's range wraps, as it does in other runtimes."""
-    if x.dtype.is_float() and dtype.is_integral() and dtype.size_in_bytes < 8:
-        x = x.astype(DType.int64)
-    return x.astype(dtype)
-
-
 # The other attributes concern 8-bit floats.
 @rule("Cast")
 def _cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return converted(x, dtype_of(to))
+    return convert(x, dtype_of(to))
 
 
 @rule("CastLike", on_values=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import ferrule.functional as F
 from ferrule._dim import Size, greater
+from ferrule._ops.shapes import axis_key
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.onnx._rules.table import Node, aligned, along, axis_of, only, require, rule, with_size
@@ -36,7 +37,7 @@ def _gather(node: Node, x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
     # As a view, one entry costs nothing, and a run of them can be re-rolled.
     index = None if indices.ndim else known_if_constant(node.inputs[1])
     if index is not None:
-        return x[(*[slice(None)] * axis_of(axis, x.ndim), int(index))]
+        return x[axis_key(axis_of(axis, x.ndim), int(index))]
     return F.take(x, indices, axis)
 
 

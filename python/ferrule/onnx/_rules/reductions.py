@@ -8,6 +8,7 @@ from typing import Any
 
 import ferrule.functional as F
 from ferrule._ops.reductions import peak
+from ferrule._ops.shapes import axis_key
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.onnx._rules.table import Node, axis_of, only, rule, wide
@@ -86,7 +87,7 @@ def _running(node: Node, x: Tensor, axis: Any, *, exclusive: int, reverse: int) 
         return products
     x = F.flip(x, axis) if reverse else x
     sums = F.cumulative_sum(x, axis, dtype=x.dtype, include_initial=bool(exclusive))
-    sums = sums[(*[slice(None)] * axis, slice(x.shape[axis]))]
+    sums = sums[axis_key(axis, slice(x.shape[axis]))]
     return F.flip(sums, axis) if reverse else sums
 
 

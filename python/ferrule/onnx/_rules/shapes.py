@@ -9,6 +9,7 @@ import numpy as np
 
 import ferrule.functional as F
 from ferrule._dim import Dim, Size, greater, lesser
+from ferrule._ops.shapes import axis_key
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.errors import FormatError
@@ -167,7 +168,7 @@ def _pad(
         # Negative padding crops.
         size = x.shape[axis]
         start, end = greater(-before, 0), greater(size - greater(-after, 0), 0)
-        x = x[(*[slice(None)] * axis, slice(start, end))]
+        x = x[axis_key(axis, slice(start, end))]
         room = size + before + after - x.shape[axis]
         # What is cropped beyond the tensor comes off the other end's padding.
         crops = any(isinstance(each, int) and each < 0 for each in (before, after))

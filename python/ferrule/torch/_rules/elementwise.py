@@ -10,10 +10,10 @@ import torch
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
 import ferrule.functional as F
-from ferrule._ops.elementwise import apply
+from ferrule._ops.elementwise import apply, convert
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
-from ferrule.torch._rules.table import Call, convert, require, rule
+from ferrule.torch._rules.table import Call, require, rule
 from ferrule.torch._tensors import DTYPES
 
 # Computed in the result's dtype. A name alone is the same on both sides.

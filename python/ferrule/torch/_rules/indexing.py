@@ -7,11 +7,11 @@ from typing import Any
 
 import ferrule.functional as F
 from ferrule._dim import Size
-from ferrule._ops.elementwise import apply
-from ferrule._ops.shapes import along
+from ferrule._ops.elementwise import apply, convert
+from ferrule._ops.shapes import axis_key
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
-from ferrule.torch._rules.table import Call, axis_of, convert, require, rule
+from ferrule.torch._rules.table import Call, axis_of, require, rule
 from ferrule.torch._rules.views import part
 
 
@@ -191,7 +191,7 @@ def topk(
 @rule("kthvalue.default")
 def kthvalue(call: Call, x: Tensor, k: Size, dim: int = -1, keepdim: bool = False) -> list[Tensor]:
     smallest = _first_in_order(_at_least_vector(x), k, dim, False)
-    return [each[along(axis_of(x, dim), -1)].reshape(call.shape) for each in smallest]
+    return [each[axis_key(axis_of(x, dim), -1)].reshape(call.shape) for each in smallest]
 
 
 @rule("median.default nanmedian.default median.dim nanmedian.dim")

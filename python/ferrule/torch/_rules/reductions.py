@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 import ferrule.functional as F
-from ferrule._ops.elementwise import apply
+from ferrule._ops.elementwise import apply, convert
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
-from ferrule.torch._rules.table import Call, convert, require, rule
+from ferrule.torch._rules.table import Call, require, rule
 
 Dims = int | Sequence[int] | None
 

@@ -15,6 +15,7 @@ import torch
 import ferrule.functional as F
 from ferrule._devices import DeviceRef
 from ferrule._dim import Size, greater
+from ferrule._ops.elementwise import convert
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
 from ferrule.errors import UnsupportedError
@@ -85,15 +86,6 @@ class Call:
 
 def wide(dtype: DType) -> DType:
     return DType.float32 if dtype in (DType.float16, DType.bfloat16) else dtype
-
-
-def convert(x: Tensor, dtype: DType) -> Tensor:
-    """PyTorch's cast, in which a float that is out of range wraps as an integer would."""
-    if x.dtype is dtype:
-        return x
-    if x.dtype.is_float() and dtype.is_integral() and dtype.size_in_bytes < 8:
-        x = F.astype(x, DType.int64)
-    return F.astype(x, dtype)
 
 
 def axis_of(x: Tensor, dim: int) -> int:

@@ -10,10 +10,11 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import ferrule.functional as F
 from ferrule._dim import Size, greater, lesser
-from ferrule._ops.shapes import along
+from ferrule._ops.elementwise import convert
+from ferrule._ops.shapes import axis_key
 from ferrule._tensor import Tensor
 from ferrule.errors import UnsupportedError
-from ferrule.torch._rules.table import Call, axis_of, convert, require, rule
+from ferrule.torch._rules.table import Call, axis_of, require, rule
 from ferrule.torch._sizes import example_of, inverse, memory_order
 
 
@@ -70,7 +71,7 @@ def slice_(
     axis, step = axis_of(x, dim), call.fixed(step)
     count = call.results[0].shape[axis]
     if step > 1 or not (isinstance(count, int) or call.sizes.can_express(count.node.expr)):
-        return x[along(axis, slice(start, end, step))]
+        return x[axis_key(axis, slice(start, end, step))]
     first = _first_position(start, x.shape[axis], None if start is None else call.example(2))
     return part(x, axis, first, call.sizes(count))
 
@@ -85,18 +86,18 @@ def slice_scatter(
     end: Any = None,
     step: Any = 1,
 ) -> Tensor:
-    key = along(axis_of(x, dim), slice(start, end, call.fixed(step)))
+    key = axis_key(axis_of(x, dim), slice(start, end, call.fixed(step)))
     return F.scatter(x, key, convert(source, x.dtype))
 
 
 @rule("select.int")
 def select(call: Call, x: Tensor, dim: int, index: Size) -> Tensor:
-    return x[along(axis_of(x, dim), index)]
+    return x[axis_key(axis_of(x, dim), index)]
 
 
 @rule("select_scatter.default")
 def select_scatter(call: Call, x: Tensor, source: Tensor, dim: int, index: Size) -> Tensor:
-    return F.scatter(x, along(axis_of(x, dim), index), convert(source, x.dtype))
+    return F.scatter(x, axis_key(axis_of(x, dim), index), convert(source, x.dtype))
 
 
 @rule("split.Tensor split_with_sizes.default")
