@@ -11,9 +11,11 @@
 enum { IMAGE_BYTES = 64, MOST_OPERANDS = 8, MOST_BYTES = 1 << 12, SYMBOLIC_SIZE = 2 };
 
 static int64_t failing_site;
+static bool has_failed;
 
 static void do_nothing(fr_abi_call *call) { (void)call; }
 static void fail_at_a_site(fr_abi_call *call) {
+  has_failed = true;
   call->fail(call, failing_site, 0, -1, 2, INT64_MIN);
 }
 
@@ -54,9 +56,11 @@ static void call(fr_model *model, size_t entry) {
     if (!make_argument(&signature->arguments[i], memory[i], &arguments[i]))
       return;
   failing_site = (int64_t)(entry % (model->artifact.site_count + 1));
+  has_failed = false;
   fr_status status = fr_model_call(model, entry, arguments, signature->argument_count, results,
                                    signature->result_count, NULL);
-  require(status != FR_OK, "a call of failing code fails");
+  require(status || !has_failed, "a call of failing code fails");
+  require(status || !signature->result_count, "so does one that gives no results");
   fr_status_destroy(status);
 }
 
