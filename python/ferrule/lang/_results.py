@@ -27,6 +27,12 @@ _ON_DIMS = {"min": "minimum", "max": "maximum"}
 _SYMBOL = re.compile(r'"(?:[^"\\]|\\.)*"|\b[A-Za-z_][\w$.]*(?![\w$.(])')
 
 
+def _name_of(symbol: str) -> str:
+    """A name that is no plain word is quoted, with MLIR's escapes."""
+    quoted = symbol.strip('"').replace("\\\\", "\\5C").encode()
+    return re.sub(rb"\\(..)", lambda byte: bytes.fromhex(byte[1].decode()), quoted).decode()
+
+
 def _evaluate(node: Any, sizes: Mapping[str, Any]) -> Any:
     """The sizes may be numbers, Dims or PyTorch's symbols."""
     if isinstance(node, ast.Constant):
@@ -55,13 +61,15 @@ def result_layouts(
             shape = arrays[parameter.name].shape
             for dim, size in zip(parameter.tensor.shape or (), shape, strict=False):
                 if isinstance(dim, Dim) and dim.name is not None:
-                    sizes.setdefault(dim._text, size)
+                    sizes.setdefault(dim.name, size)
 
     def size_of(size: Any) -> Any:
         if not isinstance(size, Dim):
             return size
+        if size.name is not None:
+            return sizes[size.name]
         # With its symbols as strings, the text of a size is Python's too.
-        text = _SYMBOL.sub(lambda symbol: repr(symbol[0]), size._text)
+        text = _SYMBOL.sub(lambda symbol: repr(_name_of(symbol[0])), size._text)
         return _evaluate(ast.parse(text, mode="eval").body, sizes)
 
     layouts = []
