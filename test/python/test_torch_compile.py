@@ -305,3 +305,12 @@ def test_a_compiled_model_pickles():
     restored, launches = pickle.loads(pickle.dumps(compiled)), ferrule.stats()["launches"]
     assert_close(restored(x), expected)
     assert ferrule.stats()["launches"] > launches
+
+
+def test_long_sums_are_as_accurate_as_eager_ones():
+    def sums(x, ones, index):
+        return x.cumsum(0)[-1], ones.new_zeros(2).scatter_add(0, index, ones)
+
+    arguments = torch.full([10**6], 0.1), torch.ones(1000).bfloat16(), torch.zeros(1000).long()
+    compiled = torch.compile(sums, backend="ferrule", options={"strict": True})
+    torch.testing.assert_close(compiled(*arguments), sums(*arguments))

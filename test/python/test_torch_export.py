@@ -85,3 +85,65 @@ def test_what_is_not_a_program(tmp_path):
     (tmp_path / "model.pt2").write_text("text")
     with pytest.raises(ferrule.FormatError, match=r"not a file of torch.export.save"):
         from_exported(tmp_path / "model.pt2")
+
+
+class Calling(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x, *rest):
+        return self.function(x, *rest)
+
+
+def for_any_sizes(function, *examples, **options):
+    sizes = torch.export.ShapesCollection()
+    for x in torch.utils._pytree.tree_leaves(examples):
+        sizes[x] = dict.fromkeys(range(x.ndim), Dim.AUTO)
+    return export(Calling(function), examples, dynamic_shapes=sizes, **options)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_the_conditions_of_the_export_are_checked(tmp_path, strict):
+    def choose(x, others):
+        return x * 2 if x.shape[0] % 2 == 0 and x.shape[0] > others["y"].shape[0] else -x
+
+    program = for_any_sizes(choose, torch.ones(4), {"y": torch.ones(3)}, strict=strict)
+    torch.export.save(program, tmp_path / "model.pt2")
+    for source in (program, tmp_path / "model.pt2"):
+        loaded = InferenceSession().load(from_exported(source))
+        assert call(loaded, torch.ones(6), torch.ones(5))[0].tolist() == [2] * 6
+        for sizes, message in ((7, 3), "% 2"), ((6, 6), " > "):
+            with pytest.raises(ferrule.ShapeError, match=f"exported for .*{message}"):
+                loaded(*map(torch.ones, sizes))
+
+
+def test_a_condition_that_cannot_be_followed_is_a_warning():
+    program = export(Calling(abs), (torch.ones(2),))
+    program._guards_code = ["L['x'].numel() > 1"]
+    with pytest.warns(RuntimeWarning, match="goes unchecked: L"):
+        from_exported(program)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * x.shape[2] ** -0.5 + x.shape[1] / 2,
+        lambda x: nn.functional.interpolate(x, size=5, mode="linear"),
+        lambda x: nn.functional.interpolate(x, scale_factor=1.5),
+        lambda x: x * (x.sum().item() * 2),
+        lambda x: x * (x.long().min().item() + 1),
+    ],
+)
+def test_arithmetic_on_numbers(function):
+    loaded = InferenceSession().load(from_exported(for_any_sizes(function, torch.ones(2, 3, 4))))
+    x = torch.arange(-20.0, 22).reshape(3, 2, 7) / 4
+    assert_close(call(loaded, x)[0], function(x))
+
+
+def test_assertions_on_data_are_kept():
+    program = export(Calling(lambda i: nn.functional.one_hot(i, 3)), (torch.tensor([0, 1]),))
+    loaded = InferenceSession().load(from_exported(program))
+    assert call(loaded, torch.tensor([0, 2]))[0].tolist() == [[1, 0, 0], [0, 0, 1]]
+    with pytest.raises(ferrule.ShapeError, match=r"test_torch_export.py.*smaller than num_classes"):
+        loaded(torch.tensor([0, 5]))

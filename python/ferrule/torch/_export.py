@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import warnings
 import zipfile
 from collections.abc import Mapping
 from typing import Any, BinaryIO
@@ -22,13 +23,12 @@ from ferrule._weight_files import LFS_ADVICE, LFS_POINTER
 from ferrule.dtype import DType
 from ferrule.errors import ArgumentError, DTypeError, FileError, FormatError, UnsupportedError
 from ferrule.torch._decompositions import decompositions
+from ferrule.torch._guards import Guards
 from ferrule.torch._lowering import Lowering, type_of
 from ferrule.torch._nodes import is_op, list_refusals, refusal, traced_value
 from ferrule.torch._rules.table import RULES
 from ferrule.torch._sizes import Sizes, sizes_in
 from ferrule.torch._tensors import obstacle
-
-_ITEM = torch.ops.aten._local_scalar_dense.default
 
 
 def _what_else(file: BinaryIO) -> str | None:
@@ -68,7 +68,10 @@ def _in_core_ops(program: ExportedProgram) -> ExportedProgram:
 class _Importer:
     def __init__(self, program: ExportedProgram, dims: Mapping[str, int]) -> None:
         self.dims = dims
-        self.program, self.sizes = program, Sizes()
+        # Decomposing a program that was loaded from a file loses its guards.
+        self.original = program
+        self.program = program = _in_core_ops(program)
+        self.sizes = Sizes()
         signature = program.graph_signature
         placeholders = program.graph.find_nodes(op="placeholder")
         self.specs = dict(zip(placeholders, signature.input_specs, strict=True))
@@ -146,22 +149,26 @@ class _Importer:
             if limits.lower.is_Integer and limits.lower > 2:
                 F.bound_size(int(limits.lower) - size, 0)
 
+    def check_guards(self, lowering: Lowering) -> None:
+        """For other sizes, Python would have taken another way through the program."""
+        own = [node for node, spec in self.specs.items() if spec.kind is InputKind.USER_INPUT]
+        guards = Guards(self.original, list(map(traced_value, own)), self.sizes)
+        for text in guards.texts:
+            if (condition := guards.condition(text)) is None:
+                message = f"the program was exported on a condition that goes unchecked: {text}"
+                warnings.warn(message, RuntimeWarning, stacklevel=5)
+            else:
+                lowering.require(condition, f"the program was exported for {text}")
+
     def lower(self, lowering: Lowering) -> None:
         for node in self.program.graph.nodes:
-            value = traced_value(node)
-            if node.target is _ITEM and isinstance(value, torch.SymInt):
-                lowering.locate(node)
-                self.sizes.known[value.node.expr] = F.bind_size(
-                    lowering.value(node.args[0]).reshape()
-                )
-            elif node.target is _ITEM:
-                lowering.values[node] = lowering.value(node.args[0]).reshape()
-            elif is_op(node):
-                reason = refusal(node)
-                if reason is None:
-                    lowering.value(node)
-                else:
-                    lowering.refuse(node, reason)
+            if not is_op(node):
+                if node.op == "call_function":
+                    lowering.keep_books(node)
+            elif (reason := refusal(node)) is None:
+                lowering.value(node)
+            else:
+                lowering.refuse(node, reason)
 
     def build(self, name: str) -> Graph:
         for node in self.specs:
@@ -180,6 +187,7 @@ class _Importer:
                 else:
                     lowering.values[node] = x.copy()
             self.bound_sizes()
+            self.check_guards(lowering)
             self.add_weights(lowering)
             self.lower(lowering)
             if lowering.refused:
@@ -204,4 +212,4 @@ def import_program(
         raise DTypeError(
             f"expected the result of torch.export.export, or a path, not {type(program).__name__}"
         )
-    return _Importer(_in_core_ops(program), dims or {}).build(name)
+    return _Importer(program, dims or {}).build(name)

@@ -18,10 +18,12 @@ from ferrule._graph import Graph, new_trace
 from ferrule._ops.elementwise import convert
 from ferrule._tensor import Tensor
 from ferrule._types import TensorType
+from ferrule.dtype import DType
 from ferrule.errors import Error, InternalError, UnsupportedError
 from ferrule.torch._nodes import is_op, location, maker, refusal, traced_value
-from ferrule.torch._rules.table import RULES, Call, require
-from ferrule.torch._sizes import Sizes, example_of
+from ferrule.torch._numbers import as_number, compute
+from ferrule.torch._rules.table import RULES, Call, operators, require
+from ferrule.torch._sizes import Sizes, example_of, may_be_negative
 from ferrule.torch._tensors import DTYPES, device_of
 
 
@@ -41,6 +43,7 @@ class Lowering:
         self.values: dict[Node, Any] = {}
         # The nodes that a rule gave up on, with its reason.
         self.refused: dict[Node, str] = {}
+        self._assertions = 0
 
     def value(self, node: Node) -> Any:
         """Lowers the node, and what it needs, unless that has been done."""
@@ -54,8 +57,40 @@ class Lowering:
                 return functools.partial(self._inline, body)
             if node.target is operator.getitem:
                 return self.value(node.args[0])[node.args[1]]
-            self.values[node] = self._lower(node)
+            is_number = isinstance(example, torch.SymFloat | torch.SymBool)
+            self.values[node] = self._compute(node) if is_number else self._lower(node)
         return self.values[node]
+
+    def _compute(self, node: Node) -> Tensor:
+        try:
+            operands = map_arg(node.args, self.value)
+            self.locate(node)
+            if node.target is _ITEM:
+                return as_number(*operands)
+            return compute(getattr(node.target, "__name__", ""), *operands)
+        except UnsupportedError as error:
+            self.refused[node] = _without_line(error)
+            return as_number(0)
+
+    def keep_books(self, node: Node) -> None:
+        """For a node that computes no tensor: makes its assertion, or gives its integer a size."""
+        example = traced_value(node)
+        if node.target in _ASSERTIONS:
+            condition = map_arg(node.args[0], self.value)
+            self.locate(node)
+            self.require(condition, *node.args[1:2])
+        elif isinstance(example, torch.SymInt) and not self.sizes.can_express(example.node.expr):
+            number = self._compute(node)
+            size = F.bind_size(number.clip(0) if may_be_negative(example) else number)
+            if may_be_negative(example):
+                size = size - F.bind_size((-number).clip(0))
+            self.sizes.known[example.node.expr] = size
+
+    def require(self, condition: Any, message: str = "") -> None:
+        """A call fails unless `condition` holds. The name of a size carries the message."""
+        self._assertions += 1
+        failures = (as_number(condition) == 0).astype(DType.int64)
+        F.bind_size(failures, f"failures of assertion {self._assertions}: {message}", max=0)
 
     def _inline(self, body: GraphModule, *operands: Any) -> list[Any]:
         """A branch or a loop goes to PyTorch as a whole, if any op in it has to."""
@@ -67,6 +102,9 @@ class Lowering:
             is_constant = node.op == "get_attr" and isinstance(_attribute(node), torch.Tensor)
             if is_constant or (is_op(node) and refusal(node) is not None):
                 raise UnsupportedError(f"{node.target} inside it")
+        for node in nodes:
+            if node.target in _ASSERTIONS:
+                self.keep_books(node)
         results = [self.value(node) for node in tree_leaves(body.graph.output_node().args)]
         for node in nodes:
             if node in self.refused:
@@ -95,7 +133,7 @@ class Lowering:
         except InternalError:
             raise
         except Error as error:
-            self.refuse(node, re.sub(r"^(.*:\d+:\d+: )*", "", str(error)))
+            self.refuse(node, _without_line(error))
             return self.values[node]
         return finished if isinstance(traced_value(node), tuple | list) else finished[0]
 
@@ -132,6 +170,12 @@ class Lowering:
 
 
 _BROADCASTING = (torch.ops.aten.expand.default, torch.ops.aten.copy.default)
+_ASSERTIONS = operators("_assert_async _assert_scalar")
+_ITEM = torch.ops.aten._local_scalar_dense.default
+
+
+def _without_line(error: Error) -> str:
+    return re.sub(r"^(.*:\d+:\d+: )*", "", str(error))
 
 
 def _attribute(node: Node) -> object:

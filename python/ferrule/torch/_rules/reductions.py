@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 import ferrule.functional as F
+from ferrule._devices import DeviceRef
 from ferrule._ops.elementwise import apply, convert
 from ferrule._tensor import Tensor
 from ferrule.dtype import DType
@@ -81,7 +82,10 @@ def var_mean(
 
 @rule("cumsum.default")
 def cumsum(call: Call, x: Tensor, dim: int, **_: object) -> Tensor:
-    return F.cumulative_sum(call.operand(x), dim) if x.ndim else x
+    terms = call.operand(x)
+    if call.dtype is DType.float32 and call.device == DeviceRef.CPU():
+        terms = terms.astype(DType.float64)  # as PyTorch does there
+    return F.cumulative_sum(terms, dim) if x.ndim else x
 
 
 def _running(
