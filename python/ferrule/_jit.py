@@ -267,10 +267,9 @@ class JitFunction:
                 continue
             assigned = {i for i in range(len(call.arrays)) if trace.inputs[i]._value != before[i]}
             # The function may have caught the error that says a size is needed.
-            if trace.needs_floats:
-                plan = replace(plan, fixed_floats=True)
-            elif trace.needed_sizes and pattern != call.shapes:
-                plan = _after_failure(plan, pattern, trace, call) or plan
+            needs_more = trace.needs_numbers or (trace.needed_sizes and pattern != call.shapes)
+            if needs_more and (retry := _after_failure(plan, pattern, trace, call)):
+                plan = retry
             elif assigned - plan.mutable:
                 plan = replace(plan, mutable=plan.mutable | assigned)
             else:

@@ -13,7 +13,7 @@ import numpy.typing as npt
 import ferrule
 from ferrule import _advice, _runtime
 from ferrule._buffer import Buffer
-from ferrule._context import defaults, dtype_on
+from ferrule._context import current_trace, defaults, dtype_on
 from ferrule._devices import CPU, Device, DeviceRef
 from ferrule._dim import Dim, ShapeLike, Size, SizeLike, trip_count
 from ferrule._source import located
@@ -244,13 +244,22 @@ class Tensor:
     __gt__ = _operator("greater")
     __ge__ = _operator("greater_equal")
 
-    def _stands_in_for_a_float(self) -> None:
+    @property
+    def _is_number(self) -> bool:
+        """Whether it stands for a Python number in the current graph."""
+        trace = self._trace
+        if trace is None or trace is not current_trace.get() or self.shape:
+            return False
+        return self._depth <= trace.depth and trace.builder.is_weak(self._value)
+
+    def _stands_in_for_a_number(self) -> None:
         """As a key or as text it would silently differ from that, so `jit` must trace again."""
-        if self._trace is not None and self._value in self._trace.float_inputs:
-            self._trace.needs_floats = True
+        if self._trace is not None and self._trace.can_fix_sizes and self._is_number:
+            self._trace.needs_numbers = True
+            self._trace.needs_floats |= self._value in self._trace.float_inputs
 
     def __hash__(self) -> int:
-        self._stands_in_for_a_float()
+        self._stands_in_for_a_number()
         return id(self) >> 4
 
     __add__, __radd__, __iadd__ = _operators("add")
@@ -369,7 +378,7 @@ class Tensor:
 
     def __repr__(self) -> str:
         if self._trace is not None:
-            self._stands_in_for_a_float()
+            self._stands_in_for_a_number()
             return f"Tensor({self.dtype}{shape_text(self.shape)} in graph {self._trace.name!r})"
         elements = np.array2string(self.to_numpy(), separator=", ", prefix="Tensor(")
         where = "" if self.device._gpu < 0 else f", device={self.device}"

@@ -66,6 +66,8 @@ class Trace:
         # The inputs that stand for Python floats, and whether Python wanted one as a number.
         self.float_inputs: set[int] = set()
         self.needs_floats = False
+        # The same for a value that comes from those or from sizes.
+        self.needs_numbers = False
         # The arguments of the ops that are being added, the outermost first.
         self.operands: list[tuple[object, ...]] = []
         self._home = DeviceRef.CPU()

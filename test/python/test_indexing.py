@@ -189,3 +189,9 @@ def test_a_strided_mutable_argument_is_written_back():
 def test_assigning_through_a_view_is_refused(statement):
     with pytest.raises(ferrule.ArgumentError, match=r"x\[i, j\]"):
         build(lambda x: exec(statement, {"x": x}), BufferType("float32", (2, 2)))
+
+
+def test_half_floats_are_added_up_in_float32():
+    x, ones = np.zeros(2, np.float16), np.ones(5000, np.float16)
+    (total,) = run(F.scatter_add, x, np.zeros(5000, np.int64), ones)
+    assert_same(total, np.float16([5000, 0]))

@@ -174,13 +174,17 @@ def test_stats_count_compilations_hits_and_launches():
         lambda n: {(3,): 7}.get((n,), 1),
         lambda n: int(f"{n}") if f"{n}".isdigit() else 0,
         lambda n: len(str([n])),
+        lambda n: {1.5: 10, 2: 20}.get(n / 2, 0),
+        lambda n: 2**-n,
     ],
 )
 def test_a_size_that_is_a_key_or_text_is_fixed(factor):
     check(lambda x: x * factor(x.shape[0]), [(counting(n),) for n in (2, 3, 4, 3)], 3)
 
 
-@pytest.mark.parametrize("factor", [lambda y: {0.5: 3}.get(y, 1), lambda y: len(f"{y}")])
+@pytest.mark.parametrize(
+    "factor", [lambda y: {0.5: 3}.get(y, 1), lambda y: len(f"{y}"), lambda y: 1 + (y * 2 in {1.0})]
+)
 def test_a_float_that_is_a_key_or_text_is_fixed(factor):
     check(lambda x, y: x * factor(y), [(counting(2), y) for y in (0.5, 0.25, 0.5)], 2)
 
@@ -199,3 +203,13 @@ def test_options_are_checked_at_once_and_may_come_first():
     assert ferrule.jit(index_width=64)(abs)(floats([-1])).tolist() == [1]
     with pytest.raises(ferrule.ArgumentError, match="auto, 32 or 64"):
         ferrule.jit(index_width=7)(abs)(floats([-1]))
+
+
+def test_a_negative_power_of_a_size_is_a_float():
+    check(lambda x: x * x.shape[0] ** -1, [(counting(n),) for n in (2, 4, 8)], 2)
+
+
+def test_a_traced_float_takes_the_default_dtype():
+    with default_dtype("float64"):
+        results = ferrule.jit(lambda y: (F.full((), y), F.asarray(y)))(0.1)
+    assert [np.asarray(each).item() for each in results] == [0.1, 0.1]

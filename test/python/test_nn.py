@@ -159,3 +159,12 @@ def test_repr():
 def test_parameters_that_do_not_fit_in_memory():
     with pytest.raises(ferrule.OutOfMemoryError, match="a parameter's first values"):
         Linear(2**24, 2**24, bias=False).weight.to_numpy()
+
+
+def test_integers_that_do_not_fit_a_parameter():
+    module = Module()
+    module.codes = Tensor(np.int8([0, 0]))
+    module.load_state_dict({"codes": np.array([-5, 100])})
+    with pytest.raises(ferrule.DTypeError, match="codes has values outside int8"):
+        module.load_state_dict({"codes": np.array([200, 300])})
+    assert module.codes.tolist() == [-5, 100]

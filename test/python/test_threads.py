@@ -171,3 +171,29 @@ def test_a_child_can_use_a_graph_that_another_thread_keeps_compiling():
         print(set(statuses))
     """
     assert script(source) == "{0}\n"
+
+
+@pytest.mark.cpu_only
+def test_a_fork_may_wait_for_a_lock_that_a_compiling_thread_holds():
+    source = """
+        import os, signal, threading, time, warnings
+        import ferrule
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        signal.alarm(60)
+        lock, forking = threading.Lock(), threading.Event()
+        os.register_at_fork(before=lock.acquire)
+        os.register_at_fork(before=forking.set)
+        ferrule.jit(lambda x: x + 1)(1.0)
+
+        def compile_and_release():
+            forking.wait()
+            print(ferrule.jit(lambda x: x * 2)(1.0).item(), flush=True)
+            lock.release()
+
+        lock.acquire()
+        threading.Thread(target=compile_and_release).start()
+        if not os.fork():
+            os._exit(0)
+    """
+    assert script(source) == "2.0\n"

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 16 << 20, MICROSECONDS_BETWEEN_CHECKS = 50000 };
+enum { STACK_BYTES = 16 << 20, MICROSECONDS_BETWEEN_CHECKS = 50000, CHECKS_FOR_A_FORK = 10 };
 
 typedef struct job {
   job_request request;
@@ -22,6 +22,7 @@ static job *left_behind; // guarded by the GIL
 static atomic_int running_jobs;
 static atomic_bool exiting;
 static atomic_int forking_threads;
+static int checks_left; // guarded by the GIL
 static _Thread_local bool is_forking;
 
 static bool should_stop(void *pointer) { return ((job *)pointer)->interrupted || exiting; }
@@ -86,6 +87,7 @@ static void destroy_those_that_ended(void) {
 static PyObject *before_fork(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused)) {
   forking_threads += !is_forking;
   is_forking = true;
+  checks_left = CHECKS_FOR_A_FORK;
   PyThreadState *thread = PyEval_SaveThread();
   wait_for_jobs();
   PyEval_RestoreThread(thread);
@@ -103,8 +105,10 @@ static void resume_in_child(void) {
   is_forking = false;
 }
 
+// Not for ever, since another library's hook may be waiting for a lock that this thread holds.
 void wait_for_forks(void) {
-  while (forking_threads && !is_forking) {
+  while (forking_threads && !is_forking && checks_left > 0) {
+    checks_left -= !running_jobs;
     PyThreadState *thread = PyEval_SaveThread();
     usleep(MICROSECONDS_BETWEEN_CHECKS);
     PyEval_RestoreThread(thread);

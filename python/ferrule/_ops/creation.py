@@ -26,12 +26,18 @@ def _optional(dtype: DTypeLike | None) -> DType | None:
     return None if dtype is None else DType.from_numpy(dtype)
 
 
+def _is_python_float(x: object) -> bool:
+    return type(x) is float or (isinstance(x, Tensor) and x.dtype.is_float() and x._is_number)
+
+
 def asarray(data: TensorLike, /, dtype: DTypeLike | None = None, device: _Place = None) -> Tensor:
     """`data` as a Tensor. An array is shared outside a graph, and copied into one."""
     trace, element = current_trace.get(), _optional(dtype)
     if isinstance(data, Dim):
         result = astype(data, element or DType.int64)
     elif isinstance(data, Tensor):
+        if element is None and _is_python_float(data):
+            element = dtype_on(placement(device))
         result = astype(data, element) if element else data
     else:
         shared = has_device(data) or (trace is None and is_array(data))
@@ -73,7 +79,7 @@ def full(
     if isinstance(fill_value, Tensor) and (fill_value.ndim or fill_value.device._gpu >= 0):
         device = device or fill_value.device
     device = placement(device)
-    if dtype is None and type(fill_value) is float:
+    if dtype is None and _is_python_float(fill_value):
         dtype = dtype_on(device)
     return _full(shape, fill_value, _optional(dtype), device)
 

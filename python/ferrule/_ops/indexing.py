@@ -11,6 +11,7 @@ from ferrule._context import current_trace
 from ferrule._dim import Dim, Size, integer
 from ferrule._eager import Pattern, Shapes, all_ones, no_ones, stretched_ones
 from ferrule._ops.creation import arange
+from ferrule._ops.elementwise import astype
 from ferrule._ops.operation import KEY, VALUE, operation, resolve_axis
 from ferrule._ops.shapes import axis_key, expand_dims, ravel
 from ferrule._source import located
@@ -141,7 +142,13 @@ def scatter(x: TensorLike, key: object, updates: TensorLike, /) -> Tensor:
 
 def scatter_add(x: TensorLike, key: object, updates: TensorLike, /) -> Tensor:
     """A copy of `x` with `updates` added at `key`. Where indices repeat, all count."""
-    return _update(x, _as_key(key), updates, True)
+    items = _as_key(key)
+    may_repeat = any(is_array(item) or isinstance(item, list) for item in items)
+    dtype = (x if isinstance(x, Tensor) else to_buffer(x)).dtype if may_repeat else None
+    if dtype is DType.float16 or dtype is DType.bfloat16:
+        # They would be rounded after every term.
+        return astype(_update(astype(x, DType.float32), items, updates, True), dtype)
+    return _update(x, items, updates, True)
 
 
 def _integers(op: str, indices: TensorLike) -> Tensor:

@@ -72,6 +72,10 @@ def _check_replacement(name: str, old: Tensor, new: Buffer) -> None:
         )
     if new.dtype.is_float() != old.dtype.is_float():
         raise located(DTypeError, f"load_state_dict: {name} is {old.dtype}, not {new.dtype}")
+    if new.dtype is not old.dtype and not new.dtype.is_float():
+        values = new.to_numpy()
+        if not np.array_equal(values, values.astype(old.dtype.to_numpy())):
+            raise located(DTypeError, f"load_state_dict: {name} has values outside {old.dtype}")
 
 
 class Module:
