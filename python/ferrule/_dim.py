@@ -37,10 +37,10 @@ class _Arithmetic:
         if self.template and isinstance(other, int | np.integer | Dim):
             text = self.template.format(*(encode_size(size) for size in operands))
             return decode_size(answers.canonicalize_dim(text))
-        if self.function == "pow" and isinstance(other, int | Dim):
+        if self.function == "pow" and isinstance(other, int | np.integer | Dim):
             # Python's power is a float if the exponent is negative, and never wraps.
             trace = current_trace.get()
-            if isinstance(exponent := operands[1], int):
+            if isinstance(exponent := operands[1], int | np.integer):
                 operands = (dim, float(exponent) if exponent < 0 else exponent)
             elif trace is not None and trace.can_fix_sizes:
                 need_numbers(*operands)
