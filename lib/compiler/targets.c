@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+// No verifier has seen the types of arguments; graph-bind-sizes will.
 static bool is_gpu_tensor(MlirValue value) {
-  return mlirTypeIsARankedTensor(fr_type(value)) && fr_shape_of(value).device.kind == FR_DEVICE_GPU;
+  return !fr_type_problem(fr_type(value)) && fr_shape_of(value).device.kind == FR_DEVICE_GPU;
 }
 
 static bool names_a_gpu(fr_arena *arena, MlirOperation module) {
