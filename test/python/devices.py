@@ -72,6 +72,9 @@ def _copies_on_gpu(operands, written):
 
 
 def _through_gpu(model, *inputs, out=None):
+    # An op of ferrule.lang is compiled for where its arrays are.
+    if not any(spec[3] for spec in (*model._argument_specs(), *model._result_specs())):
+        return _runtime.Executable.execute(model, *inputs, out=out)
     outputs = [] if out is None else out if isinstance(out, list | tuple) else [out]
     count, specs = len(inputs), model._argument_specs()
     written = [index for index, spec in enumerate(specs[:count]) if spec[-1]]

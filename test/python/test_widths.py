@@ -52,6 +52,7 @@ def test_every_size_around_the_limit(bits):
         assert_same(call(narrow, x)[0], x[:, ::-1] + 1)
 
 
+@pytest.mark.cpu_only  # the cap on a GPU's grid needs more than 16 bits
 def test_strict_policy_refuses_on_entry_what_does_not_fit():
     model = build(lambda x: x + 1, u8("n"), narrow_bits=16, index_width=32)
     assert "16 bits, checked on entry" in model.explain_widths()
@@ -84,6 +85,7 @@ def test_a_bound_removes_the_guard_and_is_checked_on_entry():
         model.execute(sample("float32", 4097, 100))
 
 
+@pytest.mark.cpu_only
 def test_a_cpu_keeps_64_bits_where_fewer_gain_nothing():
     assert "add_0: 64 bits" in build(lambda x: x + 1, f32(8)).explain_widths()
     text = build(transposed_plus_one, f32(64, 64), index_width=64).explain_widths()

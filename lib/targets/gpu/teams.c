@@ -70,23 +70,44 @@ static fr_partial emit_kept_step(fr_emitter *e, kept_step step, MlirOperation lo
   return e->active.ptr ? fr_choose_partial(b, e->active, next, partial) : next;
 }
 
+static fr_partial emit_stretch(fr_emitter *e, const fr_team *team, MlirOperation loop,
+                               const fr_box *box, MlirValue begin, MlirValue end,
+                               fr_partial partial) {
+  fr_carried carried =
+      fr_result_count(loop) ? fr_carry_partial(loop, &partial) : FR_NOTHING_CARRIED;
+  fr_emitter *step = fr_open_steps(e, begin, end, team->step, carried);
+  step->intercept = NULL;
+  fr_enter_box(step, box, fr_counter_of(step), NULL);
+  partial = emit_position(step, loop, partial);
+  fr_close_loops(e, step, carried);
+  return partial;
+}
+
 // The member's positions from `begin` on.
 static fr_partial emit_steps(fr_emitter *e, const fr_team *team, MlirOperation loop,
                              const fr_box *box, MlirValue begin, fr_partial partial) {
   fr_builder *b = &e->b;
   MlirValue end = fr_box_count(b, box);
-  if (fr_extent_or(begin, 0) >= fr_extent_or(end, INT64_MAX))
+  int64_t count = fr_extent_or(end, INT64_MAX);
+  if (fr_extent_or(begin, 0) >= count)
     return partial;
   if (team->exists.ptr)
     end = fr_select(b, team->exists, end, fr_const_index(b, 0));
-  fr_carried carried =
-      fr_result_count(loop) ? fr_carry_partial(loop, &partial) : FR_NOTHING_CARRIED;
-  fr_emitter *step =
-      fr_open_steps(e, fr_index_add(b, begin, team->first), end, team->step, carried);
-  step->intercept = NULL;
-  fr_enter_box(step, box, fr_counter_of(step), NULL);
-  partial = emit_position(step, loop, partial);
-  fr_close_loops(e, step, carried);
+  begin = fr_index_add(b, begin, team->first);
+  if (!fr_result_count(loop) || !fr_is_float_sum(loop) ||
+      count / fr_extent_or(team->step, 1) <= FR_MOST_PLAIN_STEPS)
+    return emit_stretch(e, team, loop, box, begin, end, partial);
+
+  MlirValue length = fr_index_scale(b, team->step, FR_STRETCH_STEPS);
+  fr_carried carried = fr_carry_partial(loop, &partial);
+  fr_emitter *each = fr_open_steps(e, begin, end, length, carried);
+  b = &each->b;
+  begin = fr_counter_of(each);
+  end = fr_index_min(b, fr_index_add(b, begin, length), end);
+  fr_partial own = {{fr_const_float(b, fr_type(partial.parts[0]), 0)}};
+  own = emit_stretch(each, team, loop, box, begin, end, own);
+  partial = fr_merge_partials(b, loop, partial, own);
+  fr_close_loops(e, each, carried);
   return partial;
 }
 

@@ -170,6 +170,9 @@ fr_partial fr_emit_reduce_step(fr_emitter *e, MlirOperation reduce, fr_partial p
 void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial);
 
 // reduce_loops.c
+// A float sum of more steps than the second is taken in stretches of the first.
+enum { FR_STRETCH_STEPS = 256, FR_MOST_PLAIN_STEPS = 2 * FR_STRETCH_STEPS };
+bool fr_is_float_sum(MlirOperation reduce);
 // Over part of the first counter's range if `first` is not NULL.
 fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first);
 

@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-enum { STRETCH_STEPS = 256, MOST_PLAIN_STEPS = 2 * STRETCH_STEPS };
-
 typedef struct reduction {
   MlirOperation op;
   size_t rank;
@@ -48,9 +46,9 @@ static fr_partial emit_span(fr_emitter *e, const reduction *r, size_t counter, f
 
 static fr_partial emit_stretches(fr_emitter *e, const reduction *r, size_t counter, fr_span span,
                                  fr_partial partial) {
-  if (!r->is_long_sum || steps_in(span) <= MOST_PLAIN_STEPS)
+  if (!r->is_long_sum || steps_in(span) <= FR_MOST_PLAIN_STEPS)
     return emit_span(e, r, counter, span, partial);
-  MlirValue length = fr_const_index(&e->b, (int64_t)STRETCH_STEPS * span.lanes);
+  MlirValue length = fr_const_index(&e->b, (int64_t)FR_STRETCH_STEPS * span.lanes);
   fr_carried carried = fr_carry_partial(r->op, &partial);
   fr_emitter *each = fr_open_steps(e, span.begin, span.end, length, carried);
   fr_builder *b = &each->b;
@@ -89,16 +87,18 @@ static fr_partial emit_counters(fr_emitter *e, const reduction *r, size_t counte
                                              : emit_stretches(e, r, counter, span, partial);
 }
 
+bool fr_is_float_sum(MlirOperation reduce) {
+  return fr_reduction_of(reduce)->combine == FR_COMBINE_ADD &&
+         mlirTypeIsAFloat(fr_element_type(fr_type(fr_reduced_value(reduce))));
+}
+
 static bool is_long_sum(const reduction *r) {
-  if (fr_reduction_of(r->op)->combine != FR_COMBINE_ADD ||
-      !mlirTypeIsAFloat(fr_element_type(fr_type(fr_reduced_value(r->op)))))
-    return false;
   double steps = r->unroll ? 1.0 / (r->lanes * r->unroll) : 1;
   for (size_t i = 0; i < r->rank; i++) {
     int64_t extent;
     steps *= fr_match_index(fr_operand(r->op, i), &extent) ? (double)extent : INFINITY;
   }
-  return steps > MOST_PLAIN_STEPS;
+  return fr_is_float_sum(r->op) && steps > FR_MOST_PLAIN_STEPS;
 }
 
 fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first) {
