@@ -288,6 +288,9 @@ class Program:
                 terms = [result, *(state[x.name] for x in step.operands if x.is_float)]
                 scale = max(abs(term).max(initial=2.0**-6) for term in terms)
                 computing = scale * (2.0**-47 if step.rounding == "float64" else 2.0**-22)
+                if "layer_norm" in step.text and result.size:
+                    # The mean's rounding is divided by the deviation, which may be small.
+                    computing /= min(np.sqrt(terms[-1].var(-1).min() + 1e-5), 1)
                 storing = np.maximum(abs(result), 2.0**-14) * epsilon(step.rounding) / 2
                 result += (computing + storing) * self.data.choice([-1, -0.7, 0.7, 1], result.shape)
         return state
