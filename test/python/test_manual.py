@@ -5,6 +5,7 @@ import runpy
 
 import pytest
 
+import devices
 from harness import ROOT
 
 
@@ -19,6 +20,8 @@ WITH_SAMPLES = [page for page in PAGES if samples_of(page) and page.name != "plu
 
 @pytest.mark.parametrize("page", WITH_SAMPLES, ids=lambda page: page.name)
 def test_samples(page, gpu, tmp_path, monkeypatch):
+    if page.name == "simulator.md" and devices.DEVICE.startswith(("gfx", "gpu")):
+        pytest.skip("the GPU is not the simulator")
     # From a file, since a kernel's source is read back.
     (tmp_path / "samples.py").write_text("\n".join(samples_of(page)), encoding="utf-8")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
