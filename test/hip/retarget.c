@@ -56,6 +56,25 @@ static void rewrite_mfma(rewriter *r, LLVMValueRef call, bool is_bf16) {
   replace(call, LLVMBuildFAdd(r->builder, LLVMGetOperand(call, 2), products, ""));
 }
 
+// Of a value of any type, 32 bits at a time.
+static void rewrite_read_lane(rewriter *r, LLVMValueRef call) {
+  LLVMBuilderRef b = r->builder;
+  unsigned width =
+      (unsigned)LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(r->module), LLVMTypeOf(call));
+  LLVMTypeRef type = LLVMIntTypeInContext(r->context, width);
+  LLVMValueRef own = LLVMBuildBitCast(b, LLVMGetOperand(call, 0), type, "");
+  LLVMValueRef read = LLVMConstNull(type);
+  for (unsigned at = 0; at < width; at += 32) {
+    LLVMValueRef shift = LLVMConstInt(type, at, false);
+    LLVMValueRef word = LLVMBuildIntCast2(b, LLVMBuildLShr(b, own, shift, ""), r->i32, false, "");
+    LLVMValueRef arguments[] = {number(r, ++r->sites), word, LLVMGetOperand(call, 1)};
+    word = call_host(r, (uintptr_t)hip_read_lane, r->i32, arguments, 3);
+    word = LLVMBuildShl(b, LLVMBuildIntCast2(b, word, type, false, ""), shift, "");
+    read = LLVMBuildOr(b, read, word, "");
+  }
+  replace(call, LLVMBuildBitCast(b, read, LLVMTypeOf(call), ""));
+}
+
 static hip_error rewrite_call(rewriter *r, LLVMValueRef call) {
   enum { SITE = -1 };
   // Each function takes `first`, and then the intrinsic's operands.
@@ -75,12 +94,15 @@ static hip_error rewrite_call(rewriter *r, LLVMValueRef call) {
       {"s.barrier", (uintptr_t)hip_barrier, SITE},
       {"ds.bpermute", (uintptr_t)hip_permute, SITE},
       {"ds.swizzle", (uintptr_t)hip_swizzle, SITE},
-      {"readlane.i32", (uintptr_t)hip_read_lane, SITE},
   };
   static const char prefix[] = "llvm.amdgcn.";
   const char *name = name_of(LLVMGetCalledValue(call));
   if (strncmp(name, prefix, strlen(prefix)) != 0)
     return hipSuccess;
+  if (strstr(name, ".readlane.")) {
+    rewrite_read_lane(r, call);
+    return hipSuccess;
+  }
   bool is_bf16 = strcmp(name + strlen(prefix), "mfma.f32.16x16x16bf16.1k") == 0;
   if (is_bf16 || strcmp(name + strlen(prefix), "mfma.f32.16x16x16f16") == 0) {
     rewrite_mfma(r, call, is_bf16);

@@ -49,6 +49,7 @@ WAVES_OF_32 = [
     "test_elementwise.py::test_table_matches_numpy[int32]",
     "test_reductions.py::test_each_reduction_of_rows_columns_and_all[float64]",
     "test_reductions.py::test_cumulative_sum[float32]",
+    "test_gpu_schedules.py::test_a_schedule_matches_numpy[scan]",
 ]
 # With the number of random graphs.
 SHARES = {
