@@ -12,7 +12,7 @@ import ferrule
 from ferrule import _advice
 from ferrule._cache import answers
 from ferrule._context import current_trace
-from ferrule._source import is_called_by_user, located
+from ferrule._source import is_user_frame, located
 from ferrule.errors import ArgumentError, DTypeError, TraceError
 
 if TYPE_CHECKING:
@@ -130,12 +130,11 @@ class Dim:
     def _stands_in_for_a_number(self) -> None:
         """As a key or as text it would silently differ from that, so `jit` must trace again."""
         trace = current_trace.get()
-        if trace is not None and trace.can_fix_sizes:
+        if trace is not None and trace.can_fix_sizes and is_user_frame(2):
             trace.needed_sizes.append(self._text)
 
     def __hash__(self) -> int:
-        if is_called_by_user():
-            self._stands_in_for_a_number()
+        self._stands_in_for_a_number()
         return hash(self._text)
 
     def __index__(self) -> int:
@@ -152,13 +151,11 @@ class Dim:
     __le__ = __gt__ = __ge__ = __lt__
 
     def __str__(self) -> str:
-        if is_called_by_user():
-            self._stands_in_for_a_number()
+        self._stands_in_for_a_number()
         return self.name or self._text
 
     def __repr__(self) -> str:
-        if is_called_by_user():
-            self._stands_in_for_a_number()
+        self._stands_in_for_a_number()
         bound = "" if self.max is None else f", max={self.max}"
         return f"Dim({str(self)!r}{bound})"
 

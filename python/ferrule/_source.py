@@ -37,9 +37,9 @@ def user_location() -> tuple[str, int, int]:
     return code.co_filename, frame.f_lineno or 0, _column(code, frame.f_lasti)
 
 
-def is_called_by_user() -> bool:
-    """Whether the function that asks was called from outside this package."""
-    return not str(sys._getframe(2).f_globals.get("__file__")).startswith(_PACKAGE)
+def is_user_frame(depth: int) -> bool:
+    """Whether the function so many calls above the one that asks is outside this package."""
+    return not str(sys._getframe(depth + 1).f_globals.get("__file__")).startswith(_PACKAGE)
 
 
 def located(kind: type[_E], message: str) -> _E:

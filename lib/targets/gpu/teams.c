@@ -100,10 +100,8 @@ static fr_partial emit_steps(fr_emitter *e, const fr_team *team, MlirOperation l
 
   MlirValue length = fr_index_scale(b, team->step, FR_STRETCH_STEPS);
   fr_carried carried = fr_carry_partial(loop, &partial);
-  fr_emitter *each = fr_open_steps(e, begin, end, length, carried);
+  fr_emitter *each = fr_open_stretches(e, &begin, &end, length, carried);
   b = &each->b;
-  begin = fr_counter_of(each);
-  end = fr_index_min(b, fr_index_add(b, begin, length), end);
   fr_partial own = {{fr_const_float(b, fr_type(partial.parts[0]), 0)}};
   own = emit_stretch(each, team, loop, box, begin, end, own);
   partial = fr_merge_partials(b, loop, partial, own);

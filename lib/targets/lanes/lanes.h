@@ -173,6 +173,9 @@ void fr_bind_reduced(fr_emitter *e, MlirOperation reduce, fr_partial partial);
 // A float sum of more steps than the second is taken in stretches of the first.
 enum { FR_STRETCH_STEPS = 256, FR_MOST_PLAIN_STEPS = 2 * FR_STRETCH_STEPS };
 bool fr_is_float_sum(MlirOperation reduce);
+// A loop over [*begin, *end) in stretches of `length`. The two become the bounds of one stretch.
+fr_emitter *fr_open_stretches(fr_emitter *e, MlirValue *begin, MlirValue *end, MlirValue length,
+                              fr_carried carried);
 // Over part of the first counter's range if `first` is not NULL.
 fr_partial fr_emit_partial(fr_emitter *e, MlirOperation reduce, const fr_span *first);
 

@@ -87,7 +87,7 @@ void fr_emit_lane_check(fr_emitter *e, MlirOperation op) {
   MlirValue candidates = fr_select(b, fails, numbers, fr_const_int(b, fr_type(numbers), e->lanes));
   MlirValue first = fr_splat(b, fr_across_lanes(b, "minsi", candidates), e->lanes);
   MlirValue is_first = fr_cmpi(b, FR_EQ, numbers, first);
-  MlirValue operands[5] = {fr_const_int(b, mlirIntegerTypeGet(b->context, 1), 0)};
+  MlirValue operands[5] = {fr_const_bool(b, false)};
   for (size_t i = 1; i < fr_operand_count(op); i++) {
     fr_lanes shown = fr_lanes_of(failed, fr_operand(op, i));
     operands[i] = shown.first;

@@ -44,16 +44,22 @@ static fr_partial emit_span(fr_emitter *e, const reduction *r, size_t counter, f
   return partial;
 }
 
+fr_emitter *fr_open_stretches(fr_emitter *e, MlirValue *begin, MlirValue *end, MlirValue length,
+                              fr_carried carried) {
+  fr_emitter *each = fr_open_steps(e, *begin, *end, length, carried);
+  *begin = fr_counter_of(each);
+  *end = fr_index_min(&each->b, fr_index_add(&each->b, *begin, length), *end);
+  return each;
+}
+
 static fr_partial emit_stretches(fr_emitter *e, const reduction *r, size_t counter, fr_span span,
                                  fr_partial partial) {
   if (!r->is_long_sum || steps_in(span) <= FR_MOST_PLAIN_STEPS)
     return emit_span(e, r, counter, span, partial);
   MlirValue length = fr_const_index(&e->b, (int64_t)FR_STRETCH_STEPS * span.lanes);
   fr_carried carried = fr_carry_partial(r->op, &partial);
-  fr_emitter *each = fr_open_steps(e, span.begin, span.end, length, carried);
+  fr_emitter *each = fr_open_stretches(e, &span.begin, &span.end, length, carried);
   fr_builder *b = &each->b;
-  span.begin = fr_counter_of(each);
-  span.end = fr_index_min(b, fr_index_add(b, span.begin, length), span.end);
   fr_partial own = fr_empty_partial(b, r->op, span.lanes > 1 ? span.lanes : r->lanes);
   own = emit_span(each, r, counter, span, own);
   partial = fr_merge_partials(b, r->op, partial, own);

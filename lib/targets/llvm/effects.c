@@ -38,7 +38,7 @@ static bool convert_atomic(fr_builder *b, MlirOperation op, fr_values operands,
   fr_dtype dtype = fr_layout_of(fr_type(fr_operand(op, 0))).dtype;
   MlirValue value = operands.items[operands.count - 1], old;
   MlirValue offset = fr_resize(b, operands.items[1], fr_type(fr_operand(op, 1)), fr_i64(b));
-  MlirValue base = fr_llvm_field(b, operands.items[0], 0, fr_llvm_pointer(b));
+  MlirValue base = fr_buffer_address(b, operands.items[0]);
   MlirValue address = fr_llvm_offset(b, base, fr_type(value), offset);
   MlirAttribute relaxed = fr_int_attr(b->context, MONOTONIC);
   MlirAttribute alignment = fr_int_attr(b->context, (int64_t)fr_dtype_size(dtype));

@@ -37,7 +37,7 @@ static MlirValue resized(fr_builder *b, MlirOperation op, fr_values operands, si
 
 static MlirValue shared_address(fr_builder *b, MlirOperation op, fr_values operands,
                                 size_t buffer) {
-  MlirValue start = fr_llvm_field(b, operands.items[buffer], 0, fr_llvm_pointer(b));
+  MlirValue start = fr_buffer_address(b, operands.items[buffer]);
   start = fr_emit(b, "llvm.ptrtoint", i32(b), FR_VALUES(fr_in_space(b, start, FR_SHARED_SPACE)));
   int64_t size = (int64_t)fr_dtype_size(fr_layout_of(fr_type(fr_operand(op, buffer))).dtype);
   MlirValue offset = fr_index_scale(b, resized(b, op, operands, buffer + 1, i32(b)), size);

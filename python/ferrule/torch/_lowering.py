@@ -20,7 +20,7 @@ from ferrule._tensor import Tensor
 from ferrule._types import TensorType
 from ferrule.dtype import DType
 from ferrule.errors import Error, InternalError, UnsupportedError
-from ferrule.torch._nodes import is_op, location, maker, refusal, traced_value
+from ferrule.torch._nodes import ITEM, is_op, location, maker, refusal, traced_value
 from ferrule.torch._numbers import as_number, compute
 from ferrule.torch._rules.table import RULES, Call, operators, require
 from ferrule.torch._sizes import Sizes, example_of, may_be_negative
@@ -65,7 +65,7 @@ class Lowering:
         try:
             operands = map_arg(node.args, self.value)
             self.locate(node)
-            if node.target is _ITEM:
+            if node.target is ITEM:
                 return as_number(*operands)
             return compute(getattr(node.target, "__name__", ""), *operands)
         except UnsupportedError as error:
@@ -81,9 +81,10 @@ class Lowering:
             self.require(condition, *node.args[1:2])
         elif isinstance(example, torch.SymInt) and not self.sizes.can_express(example.node.expr):
             number = self._compute(node)
-            size = F.bind_size(number.clip(0) if may_be_negative(example) else number)
             if may_be_negative(example):
-                size = size - F.bind_size((-number).clip(0))
+                size = F.bind_size(number.clip(0)) - F.bind_size((-number).clip(0))
+            else:
+                size = F.bind_size(number)
             self.sizes.known[example.node.expr] = size
 
     def require(self, condition: Any, message: str = "") -> None:
@@ -171,7 +172,6 @@ class Lowering:
 
 _BROADCASTING = (torch.ops.aten.expand.default, torch.ops.aten.copy.default)
 _ASSERTIONS = operators("_assert_async _assert_scalar")
-_ITEM = torch.ops.aten._local_scalar_dense.default
 
 
 def _without_line(error: Error) -> str:

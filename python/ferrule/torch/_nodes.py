@@ -16,6 +16,7 @@ import ferrule
 from ferrule.torch._rules import RULES
 from ferrule.torch._tensors import obstacle
 
+ITEM = torch.ops.aten._local_scalar_dense.default
 WRITE = torch.ops.aten.copy_.default
 _LIBRARIES = tuple(each.__path__[0] + os.sep for each in (torch, ferrule))
 
@@ -52,7 +53,7 @@ def is_bookkeeping(node: Node) -> bool:
     """An input, or arithmetic or an assertion on sizes and numbers: it computes no tensor."""
     if node.op != "call_function":
         return True
-    if node.target is torch.ops.aten._local_scalar_dense.default or "assert" in str(node.target):
+    if node.target is ITEM or "assert" in str(node.target):
         return True
     reads_tensors = any(any(True for _ in tensors_of(each)) for each in node.all_input_nodes)
     is_about_sizes = not reads_tensors or str(node.target).startswith("aten.sym_")

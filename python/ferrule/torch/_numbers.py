@@ -1,4 +1,4 @@
-"""Python's arithmetic on symbolic numbers, and assertions about them, inside a Ferrule graph."""
+"""Python's arithmetic on symbolic numbers, inside a Ferrule graph."""
 
 from __future__ import annotations
 
